@@ -6,7 +6,7 @@ use bench_kernels::Sizes;
 use bench_kernels::allocators::{
     alloc_each, built_in_alloc_each, built_in_free_each, bump_alloc_each, empty, free_each,
 };
-use bench_kernels::check::stamp;
+use bench_kernels::check::{expect_null, stamp};
 use bench_kernels::fill::free_a_tenth;
 use devalloc_host::{Buffer, Device, Grid, Module};
 
@@ -86,7 +86,7 @@ impl Load {
     }
 }
 
-/// W0 to W3, W5 and W6, one after another on one heap. Only W1/64's first round finds it untouched.
+/// W0 to W3, W5 and W6, each on an empty heap. Then some again, on a heap that those before have used.
 pub fn fresh_heap(bench: &mut Bench) -> Result {
     let (heap, module) = bench.heap(8 << 30)?;
     let million = bench.scaled(MILLION);
@@ -112,14 +112,19 @@ pub fn fresh_heap(bench: &mut Bench) -> Result {
     );
 
     for (workload, load) in &loads {
-        load.compare(bench, &module, workload)?;
-    }
-    for (workload, load) in &loads {
-        if bench.built_in && bench.wants(workload) {
-            let few = Load { threads: load.threads.min(FEW), ..*load };
-            few.run(bench, &module, workload, "built-in")?;
-            few.run(bench, &module, workload, "devalloc-few")?;
+        if bench.wants(workload) {
+            load.compare(bench, &module, workload)?;
+            if bench.built_in {
+                let few = Load { threads: load.threads.min(FEW), ..*load };
+                few.run(bench, &module, workload, "built-in")?;
+                few.run(bench, &module, workload, "devalloc-few")?;
+            }
+            no_leak(&heap)?;
+            heap.reset()?;
         }
+    }
+    for (workload, load) in loads.iter().filter(|(name, _)| !name.starts_with("W3") && !name.starts_with("W6")) {
+        load.compare(bench, &module, &format!("used/{workload}"))?;
     }
     no_leak(&heap)
 }
@@ -137,15 +142,11 @@ pub fn used_heap(bench: &mut Bench) -> Result {
     all.check(&device, &module, &kept)?;
 
     if bench.wants("W9") {
-        let mut blocks = device.zeros(load.threads)?;
+        let (mut blocks, mut faults) = (device.upload(&vec![1; load.threads])?, device.zeros(1)?);
         bench.rounds("W9", "devalloc", ["alloc_us"], || {
-            blocks.write(&vec![1; load.threads])?;
             let time = device.time(|| module.enqueue(alloc_each, load.grid(), (load.sizes, &mut blocks)))?;
-            if blocks.read()?.iter().any(|&block| block != 0) {
-                Err("a full heap gave a block".into())
-            } else {
-                Ok([time])
-            }
+            module.enqueue(expect_null, load.grid(), (&mut blocks, &mut faults))?;
+            if faults.read()? == [0] { Ok([time]) } else { Err("a full heap gave a block".into()) }
         })?;
         load.run_bump(bench, &module, "W9")?;
     }

@@ -1,7 +1,7 @@
 //! The untimed kernels that find nulls and overlaps.
 
 use devalloc::Ordering::Relaxed;
-use devalloc::{Atomic, thread};
+use devalloc::{Atomic, Own, thread};
 
 use crate::Sizes;
 
@@ -24,6 +24,15 @@ pub unsafe fn stamp(blocks: &[u64], sizes: Sizes, parts: usize, compare: u32, fa
         }
     }
     if wrong {
+        faults[0].fetch_add(1, Relaxed);
+    }
+}
+
+/// Counts the blocks that are not null, and spoils all, so that the next round must write them again.
+#[devalloc::kernel]
+pub fn expect_null(blocks: Own<u64>, faults: &[Atomic<u32>]) {
+    if blocks.mine().is_some_and(|(_, block)| core::mem::replace(block, 1) != 0) {
+        // Relaxed: the host reads it after the launch.
         faults[0].fetch_add(1, Relaxed);
     }
 }
