@@ -47,10 +47,16 @@ pub trait Cell: Copy {
     fn store(self, value: Self::Word, order: Ordering);
 }
 
-/// A word of 32 or 64 bits, which can also be changed atomically. Both calls return the old value.
+/// A word of 32 or 64 bits, which can also be changed atomically. Calls with a result return the old value.
 pub trait Atom: Cell {
     fn fetch(self, op: Op, value: Self::Word, order: Ordering) -> Self::Word;
     fn compare_swap(self, current: Self::Word, new: Self::Word, order: Ordering) -> Self::Word;
+
+    /// A relaxed add whose result nobody waits for. A later fence does not acquire through it.
+    #[inline(always)]
+    fn add(self, value: Self::Word) {
+        self.fetch(Op::Add, value, Ordering::Relaxed);
+    }
 }
 
 /// A word of global memory. Its accesses have the scope of the device.

@@ -1,11 +1,11 @@
-//! Where to look for vacant slabs: next fit, which goes back once half of the way is vacant again.
+//! Where to look for vacant slabs: next fit, which goes back once the slabs in use would fit into a
+//! quarter of the way. Going back sooner would find only short gaps between them.
 //!
 //! Concurrent searchers draw disjoint places, so they seldom meet, and use stays packed toward the
 //! low end. All of this is a hint, so every access is relaxed.
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::metadata::geometry;
 use crate::hardware::{Atom, Cell, Op};
 use crate::layout::{Counter, FAN};
 
@@ -32,27 +32,37 @@ pub fn skip(missed: u32, vacant: u32, count: u32) -> u32 {
 #[inline(always)]
 pub fn rewind(slab: u32) {
     Counter::Frontier.word().store(slab, Relaxed);
-    Counter::Released.word().store(0, Relaxed);
 }
 
-/// Whether the slabs in use behind it make a quarter of the heap.
+/// About how many slabs are not vacant.
 #[inline(always)]
-pub fn crowded() -> bool {
-    position().saturating_sub(Counter::Released.word().load(Relaxed)) >= geometry().slabs / 4
+pub fn in_use() -> u32 {
+    Counter::Taken.word().load(Relaxed).wrapping_mul(FAN)
 }
 
-/// Notes that the slabs from `first` up to `end` were released. Only one slab in [`FAN`] counts,
-/// for that many, so that few frees come here.
+/// Only one slab in [`FAN`] is counted, so that few calls come to the counter.
+#[inline(always)]
+fn sample(first: u32, end: u32) -> u32 {
+    (end + FAN - 1) / FAN - (first + FAN - 1) / FAN
+}
+
+/// Notes that the slabs from `first` up to `end` were taken.
+#[inline(always)]
+pub fn taken(first: u32, end: u32) {
+    if sample(first, end) != 0 {
+        Counter::Taken.word().add(sample(first, end));
+    }
+}
+
+/// Notes that the slabs from `first` up to `end` were released.
 #[inline(always)]
 pub fn released(first: u32, end: u32) {
-    let sample = (end.div_ceil(FAN) - first.div_ceil(FAN)) * FAN;
+    let sample = sample(first, end);
     if sample != 0 {
         let position = position();
-        if first < position {
-            let before = Counter::Released.word().fetch(Op::Add, sample, Relaxed);
-            if before.wrapping_add(sample) >= position / 2 {
-                rewind(0);
-            }
+        let left = Counter::Taken.word().fetch(Op::Add, sample.wrapping_neg(), Relaxed).wrapping_sub(sample);
+        if left.wrapping_mul(4 * FAN) < position {
+            rewind(0);
         }
     }
 }

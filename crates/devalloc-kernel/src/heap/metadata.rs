@@ -3,6 +3,7 @@
 //! The rest of the heap takes every position from [`Geometry`], for a slab, class or cursor that
 //! exists. Without a bound heap there is none, so nothing is accessed.
 
+use core::iter::successors;
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -45,6 +46,17 @@ pub(super) fn state_word(slab: u32) -> InGlobal<u32> {
     word(geometry().state(slab))
 }
 
+/// Those of the slabs from `first` up to `end`, which is higher. With a count in place of the stride,
+/// LLVM would unroll the caller's loop, into more registers.
+#[inline(always)]
+pub(super) fn state_words(first: u32, end: u32) -> impl Iterator<Item = InGlobal<u32>> {
+    let geometry = geometry();
+    let next = move |&at: &u32| Some(at + geometry.record_words).filter(|&at| at != geometry.state(end));
+    // SAFETY: as in `word`.
+    successors(Some(geometry.state(first)), next)
+        .map(move |at| unsafe { InGlobal::at(geometry.metadata + 4 * u64::from(at)) })
+}
+
 /// A slab's state, in no order with other accesses.
 #[inline(always)]
 pub(crate) fn state(slab: u32) -> SlabState {
@@ -57,11 +69,20 @@ impl Counter {
         word(self.position())
     }
 
+    /// Announces a move, before it hides anything. Returns the moves as it found them.
+    #[inline(always)]
+    pub(super) fn begin_move(self) -> Moves {
+        let before = Moves(wide(self.position()).fetch(Op::Add, Moves::BEGIN, Relaxed));
+        // Pairs with the acquire before `still_since`: whoever misses what we hide sees that we began.
+        hardware::fence(Release);
+        before
+    }
+
     /// Announces a move on each of `counters`, before it hides anything.
     #[inline(always)]
     pub(super) fn begin_moves<const N: usize>(counters: [Self; N]) {
         for counter in counters {
-            wide(counter.position()).fetch(Op::Add, Moves::BEGIN, Relaxed);
+            wide(counter.position()).add(Moves::BEGIN);
         }
         // Pairs with the acquire before `still_since`: whoever misses what we hide sees that we began.
         hardware::fence(Release);
@@ -74,7 +95,7 @@ impl Counter {
         // found cleared, and passes their beginning on.
         hardware::fence(AcqRel);
         for counter in counters {
-            wide(counter.position()).fetch(Op::Add, Moves::END, Relaxed);
+            wide(counter.position()).add(Moves::END);
         }
     }
 

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `slots` | hands out and takes back small blocks, a warp at a time |
 //! | `cursors` | keeps stocks of reserved slots, and decides that a class is exhausted |
+//! | `policy` | chooses cursors, and the size of their stocks |
 //! | `reservations` | counts the reserved slots of a slab |
 //! | `runs` | hands out and takes back blocks of whole slabs |
 //! | `slabs` | finds, claims and releases vacant slabs |
@@ -19,6 +20,7 @@
 mod cursors;
 mod frontier;
 pub mod metadata;
+mod policy;
 mod reservations;
 mod runs;
 mod slabs;
@@ -29,7 +31,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 pub use self::cursors::close_all;
 use self::metadata::{geometry, wide};
-use crate::hardware::{self, Atom, Cell, Lanes, Op};
+use crate::hardware::{self, Atom, Cell, Lanes};
 use crate::layout::{Class, Fault, Geometry, Use};
 
 /// The address of a block of `size` bytes, or zero. `align` is a power of two that divides `size`,
@@ -66,7 +68,7 @@ pub unsafe fn free(address: u64) -> Result<(), Fault> {
 pub fn usable_size(address: u64) -> u64 {
     let Some((slab, offset)) = geometry().locate(address) else { return 0 };
     match metadata::state(slab).usage() {
-        Use::Slots { class, .. } if slots::slot_at(class, offset).is_some() => metadata::class(class).size.into(),
+        Use::Slots { class, .. } if slots::slot_at(class, offset).is_some() => class.size().into(),
         Use::Run { slabs } if offset == 0 => geometry().bytes(slabs),
         _ => 0,
     }
@@ -80,7 +82,7 @@ pub fn count_failure(size: u64) {
     if lanes.before_me().count() == 0 && geometry().metadata != 0 {
         let failures = Geometry::failures(hardware::block_index()[0]);
         // Relaxed: only the host reads these, after the launch.
-        wide(failures).fetch(Op::Add, lanes.count().into(), Relaxed);
+        wide(failures).add(lanes.count().into());
         wide(failures + 2).store(size, Relaxed);
     }
 }

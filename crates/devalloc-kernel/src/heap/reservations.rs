@@ -13,7 +13,7 @@ use crate::layout::{Class, Cursor, SlabState, Tree, Use};
 fn set_partial(slab: u32, class: Class, on: bool) {
     if Tree::partial(class).flip(0, slab, on) {
         // Relaxed, as in `partial_words`: it is a hint.
-        word(geometry().tally(class)).fetch(Op::Add, if on { 1 } else { u32::MAX }, Relaxed);
+        word(geometry().tally(class)).add(if on { 1 } else { u32::MAX });
     }
 }
 
@@ -27,10 +27,8 @@ pub fn partial_words(class: Class) -> i32 {
 #[inline(always)]
 pub fn install(Stretch { first, end }: Stretch, class: Class) {
     let state = SlabState::slots(class, metadata::class(class).slots);
-    for slab in first..end {
-        // Relaxed: posting the cursor releases these.
-        state_word(slab).store(state.0, Relaxed);
-    }
+    // Relaxed: posting the cursor releases these.
+    metadata::state_words(first, end).for_each(|word| word.store(state.0, Relaxed));
 }
 
 /// Reserves up to `wanted` slots in `slab`, if it is a partial slab of `class` and no rival is faster.
@@ -59,7 +57,7 @@ pub fn reserve(slab: u32, class: Class, wanted: u32) -> Cursor {
 pub fn give_back(slab: u32, count: u32) {
     let old = SlabState(state_word(slab).fetch(Op::Add, SlabState::giving_back(count), Relaxed));
     let (class, reserved) = old.as_slots();
-    let (was_full, is_empty) = (reserved == metadata::class(class).slots, reserved == count);
+    let (was_full, is_empty) = ((reserved + 1) * class.size() > geometry().slab_size(), reserved == count);
     if was_full != is_empty {
         set_partial(slab, class, was_full);
     }

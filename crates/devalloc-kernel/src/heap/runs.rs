@@ -132,7 +132,7 @@ pub fn free(first: u32, state: SlabState) -> Result<(), Fault> {
     if state_word(first).compare_swap(state.0, SlabState::NONE.0, Relaxed) != state.0 {
         return Err(Fault::NotLive);
     }
-    Counter::RunsFreed.word().fetch(Op::Add, 1, Relaxed);
+    Counter::RunsFreed.word().add(1);
     // Pairs with the acquire in `slabs::claim`.
     hardware::fence(Release);
     slabs::release(Stretch { first, end: first + state.as_slots().1 });

@@ -92,6 +92,7 @@ impl<F: Fn(u32) -> u32 + Copy> Wanted<F> {
                 if taken == NOWHERE {
                     let end = claim(first, (first + self.most).min(geometry().slabs));
                     if end - first >= self.least {
+                        frontier::taken(first, end);
                         return Stretch { first, end };
                     }
                     if end != first {

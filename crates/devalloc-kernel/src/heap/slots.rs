@@ -5,11 +5,10 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::cursors;
 use super::metadata::{self, geometry, word};
-use super::reservations;
+use super::{cursors, policy, reservations};
 use crate::hardware::{self, Atom, Cell, Lanes, Op};
-use crate::layout::{Class, Cursor, Fault, low_bits};
+use crate::layout::{Class, Cursor, Fault, Post, low_bits};
 
 /// The slab in which a good ticket is a reservation, and the slot that it suggests.
 #[inline(always)]
@@ -21,16 +20,16 @@ fn place(class: Class, ticket: Cursor) -> (u32, u32) {
 
 #[inline(always)]
 fn address(class: Class, slab: u32, slot: u32) -> u64 {
-    geometry().address(slab) + u64::from(slot * metadata::class(class).size)
+    geometry().address(slab) + u64::from(slot * class.size())
 }
 
 /// Draws a ticket for each lane, and claims the slots that the good ones suggest. Returns the
 /// lane's block, or the ticket that did not get it one.
 #[inline(always)]
-fn attempt(lanes: Lanes, class: Class) -> Result<u64, Cursor> {
-    let group = lanes.matching(class.0);
+fn attempt(lanes: Lanes, post: Post) -> Result<u64, Cursor> {
+    let (group, class) = (lanes.matching(post.0), post.class());
     let (rank, count) = (group.before_me().count(), group.count());
-    let drawn = if rank == 0 { cursors::draw(class, count) } else { Cursor::CLOSED };
+    let drawn = if rank == 0 { cursors::draw(post, count) } else { Cursor::CLOSED };
     let ticket = Cursor(lanes.shuffle_wide(drawn.0, group.first())).skip(rank);
 
     let (slab, slot) = place(class, ticket);
@@ -51,32 +50,34 @@ fn attempt(lanes: Lanes, class: Class) -> Result<u64, Cursor> {
 /// The address of a block of `class`, or zero.
 #[inline(always)]
 pub fn allocate(class: Class) -> u64 {
+    let mut post = policy::home(class);
     loop {
         let mut ticket = match Lanes::with_active(
             #[inline(always)]
-            |lanes| attempt(lanes, class),
+            |lanes| attempt(lanes, post),
         ) {
             Ok(address) => return address,
             Err(ticket) => ticket,
         };
         if !ticket.is_good() {
-            let Some(better) = recover(class, ticket) else { return 0 };
+            let Some(better) = recover(post, ticket) else { return 0 };
             ticket = better;
         }
         if ticket.is_good() {
-            return search(class, ticket);
+            return search(post.class(), ticket);
         }
+        post = ticket.next_post(post);
     }
 }
 
 /// Tries to get the lanes whose `ticket` was refused a good one. `None` if the class is exhausted.
 #[inline(always)]
-fn recover(class: Class, ticket: Cursor) -> Option<Cursor> {
+fn recover(post: Post, ticket: Cursor) -> Option<Cursor> {
     let lanes = Lanes::active();
-    let group = lanes.matching(class.0);
+    let group = lanes.matching(post.0);
     let keeper = lanes.ballot(ticket.makes_keeper()) & group;
     let leader = if keeper.0 != 0 { keeper } else { group }.first();
-    let answer = if hardware::lane() == leader { cursors::recover(class, group, ticket) } else { Cursor::CLOSED };
+    let answer = if hardware::lane() == leader { cursors::recover(post, group, ticket) } else { Cursor::CLOSED };
     let tickets = Cursor(group.shuffle_wide(answer.0, leader));
     // Passes the leader's acquires on to its lanes.
     group.sync();
@@ -113,11 +114,12 @@ fn search(class: Class, ticket: Cursor) -> u64 {
 }
 
 /// The slot of `class` that starts at `offset` in a slab.
+///
+/// Lanes of different classes read the table of classes one after another, so a free does without it.
 #[inline(always)]
 pub fn slot_at(class: Class, offset: u32) -> Option<u32> {
-    let info = metadata::class(class);
-    let slot = info.slot_at(offset);
-    (slot * info.size == offset && slot < info.slots).then_some(slot)
+    let slot = hardware::divide_exactly(offset, class.size());
+    (slot * class.size() == offset && offset + class.size() <= geometry().slab_size()).then_some(slot)
 }
 
 /// Frees the block at `offset` in a slab of `class`.

@@ -22,6 +22,7 @@ impl Class {
         Self(8 * shift + (last >> shift))
     }
 
+    #[inline(always)]
     pub const fn size(self) -> u32 {
         let shift = (self.0 / 8).saturating_sub(1);
         ((self.0 - 8 * shift + 1) << shift) * GRANULE
@@ -32,61 +33,38 @@ impl Class {
 #[derive(Clone, Copy, Pod, Zeroable, Debug)]
 #[repr(C)]
 pub struct ClassInfo {
-    pub size: u32,
     /// The number of blocks in a slab: two or more.
     pub slots: u32,
-    size_inverse: u32,
     slots_inverse: u32,
     /// The number of cursors, a power of two, less one.
     pub shard_mask: u32,
-    /// So many bits of a block's number are dropped in choosing its cursor.
-    pub shard_shift: u32,
     /// The most slabs that one cursor holds.
     pub most_slabs: u32,
-    _padding: u32,
 }
 
 impl ClassInfo {
     /// The most slots that one cursor holds.
-    const MOST_SLOTS: u32 = 1 << 14;
+    const MOST_SLOTS: u32 = 1 << 15;
 
     /// A class in a heap of `slabs` slabs of `slab_size` bytes, which allows it `shards` cursors.
     pub fn new(class: Class, slab_size: u32, slabs: u32, shards: u32) -> Self {
         let size = class.size();
         let slots = slab_size / size;
         // A refill holds up only the blocks that share the cursor, and larger sizes need more refills.
-        // Small sizes gain more if pairs of blocks fill, and later empty, the same slabs.
-        let shards = (size / 4).next_power_of_two().max(256).min(shards);
-        let shard_shift = u32::from(size <= 256);
+        let shards = (size / 2).next_power_of_two().max(256).min(shards);
         Self {
-            size,
             slots,
-            size_inverse: u32::MAX / size + 1,
             slots_inverse: u32::MAX / slots + 1,
             shard_mask: shards - 1,
-            shard_shift,
-            _padding: 0,
             most_slabs: (slabs / 4 / shards).min(Self::MOST_SLOTS / slots).clamp(1, 32),
         }
     }
 
-    /// The slot that holds the byte at `offset` in a slab.
-    #[inline(always)]
-    pub fn slot_at(&self, offset: u32) -> u32 {
-        divide(offset, self.size_inverse)
-    }
-
-    /// The number of slabs that `slots` slots fill entirely.
+    /// The number of slabs that `slots` slots fill entirely. It is exact below 2^16.
     #[inline(always)]
     pub fn whole_slabs(&self, slots: u32) -> u32 {
-        divide(slots, self.slots_inverse)
+        ((u64::from(slots) * u64::from(self.slots_inverse)) >> 32) as u32
     }
-}
-
-/// Exact while the dividend and the divisor are both below 2^16.
-#[inline(always)]
-fn divide(dividend: u32, inverse: u32) -> u32 {
-    ((u64::from(dividend) * u64::from(inverse)) >> 32) as u32
 }
 
 #[cfg(all(test, not(loom)))]
@@ -108,7 +86,7 @@ mod tests {
         for class in 0..Class::COUNT as u32 {
             let info = ClassInfo::new(Class(class), 65536, 1024, 1);
             for n in 0..65536 {
-                assert_eq!((info.slot_at(n), info.whole_slabs(n)), (n / info.size, n / info.slots));
+                assert_eq!(info.whole_slabs(n), n / info.slots);
             }
         }
     }

@@ -30,8 +30,8 @@ const SECTOR: u32 = 8;
 pub enum Counter {
     /// The slab at which to look for vacant ones next. A hint: any value is correct.
     Frontier,
-    /// About how many slabs behind the frontier were released since it last went back. A hint too.
-    Released,
+    /// The slabs that are not vacant, among those whose number is a multiple of [`FAN`].
+    Taken,
     /// [`Moves`](super::Moves) of both kinds: a cursor is open, or a run is being claimed.
     Moves,
     /// Those of the second kind alone.
@@ -68,6 +68,29 @@ impl Tree {
     }
 }
 
+/// The place of a cursor: its shard, above its class.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Post(pub u32);
+
+impl Post {
+    const CLASSES: u32 = if cfg!(loom) { 2 } else { Class::COUNT.next_power_of_two() as u32 };
+
+    #[inline(always)]
+    pub const fn new(class: Class, shard: u32) -> Self {
+        Self(shard * Self::CLASSES + class.0)
+    }
+
+    #[inline(always)]
+    pub const fn class(self) -> Class {
+        Class(self.0 % Self::CLASSES)
+    }
+
+    #[inline(always)]
+    pub const fn shard(self) -> u32 {
+        self.0 / Self::CLASSES
+    }
+}
+
 /// A heap's addresses and sizes. All zeros stand for no heap.
 #[derive(Clone, Copy, Pod, Zeroable, Debug)]
 #[repr(C)]
@@ -83,7 +106,7 @@ pub struct Geometry {
     /// The largest size that has a class: half a slab.
     pub largest_small: u32,
     pub classes: u32,
-    /// The number of cursors of all classes.
+    /// Every [`Post`] is below this.
     pub cursors: u32,
     /// The number of levels in a tree. Level 0 holds the leaves.
     pub depth: u32,
@@ -133,21 +156,10 @@ impl Geometry {
         Self::FAILURES + shard % FAILURE_SHARDS * LINE
     }
 
-    /// The index of one of the cursors of `class`.
-    #[inline(always)]
-    pub fn cursor_index(&self, class: Class, shard: u32) -> u32 {
-        shard * self.classes + class.0
-    }
-
-    #[inline(always)]
-    pub fn cursor_class(&self, index: u32) -> Class {
-        Class(index.checked_rem(self.classes).unwrap_or(0))
-    }
-
     /// A 64-bit [`Cursor`].
     #[inline(always)]
-    pub fn cursor(index: u32) -> u32 {
-        Self::CURSORS + index * SECTOR
+    pub fn cursor(post: Post) -> u32 {
+        Self::CURSORS + post.0 * SECTOR
     }
 
     /// The start of a tree, where its root lies. [`Descriptor::levels`] count from here.
@@ -199,7 +211,7 @@ impl Descriptor {
         geometry.slab_shift = slab_shift;
         geometry.largest_small = geometry.slab_size() / 2;
         geometry.classes = Class::of(geometry.largest_small).0 + 1;
-        geometry.cursors = shards(max_slabs) * geometry.classes;
+        geometry.cursors = Post::new(Class(0), shards(max_slabs)).0;
 
         // One bit more than is used, so that a search may start just past the last.
         let mut bits = max_slabs.max(geometry.cursors) + 1;
@@ -212,7 +224,7 @@ impl Descriptor {
         }
         geometry.depth += 1;
         geometry.tree_words = end + LINE;
-        geometry.trees = Geometry::cursor(geometry.cursors).next_multiple_of(LINE);
+        geometry.trees = Geometry::cursor(Post(geometry.cursors)).next_multiple_of(LINE);
         geometry.records = geometry.root(Tree::partial(Class(geometry.classes)));
         geometry.record_words = (1 + geometry.slot_words()).next_multiple_of(SECTOR) + geometry.checked_words();
         this

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::{Class, ClassInfo, Cursor, Descriptor, FAN, Geometry, SlabState, Tree, Use};
+use super::{Class, ClassInfo, Cursor, Descriptor, FAN, Geometry, Post, SlabState, Tree, Use};
 
 pub struct Image {
     pub descriptor: Descriptor,
@@ -34,8 +34,8 @@ impl Image {
             != 0
     }
 
-    pub fn cursor(&self, index: u32) -> Cursor {
-        Cursor(self.wide(Geometry::cursor(index)))
+    pub fn cursor(&self, post: Post) -> Cursor {
+        Cursor(self.wide(Geometry::cursor(post)))
     }
 
     pub fn usage(&self, slab: u32) -> Use {

@@ -9,6 +9,7 @@
 //! open       k ∈ open ⇔ k is open ⇔ limit(k) > 0;  moves under way = |open|
 //! summary    in each tree, a bit above is set ⇔ the word below ≠ 0
 //! tally      tally(c) = |leaf words of partial(c) ≠ 0|
+//! taken      taken = |s: s mod FAN = 0 ∧ ¬vacant(s)|
 //! ```
 //!
 //! `stock(k, s)` counts the tickets from `drawn(k)` to `limit(k)` that fall into `s`.
@@ -17,7 +18,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use alloc::{format, vec};
 
-use super::{Class, Counter, FAN, Image, Moves, Tree, Use};
+use super::{Class, Counter, FAN, Image, Moves, Post, Tree, Use};
 
 type Result<T> = core::result::Result<T, String>;
 
@@ -68,6 +69,9 @@ impl Image {
             let under_way = Moves(self.wide(counter.position())).under_way();
             invariant!(under_way as usize == expected, "{counter:?} counts {under_way}, not {expected}");
         }
+        let taken = (0..geometry.slabs).step_by(FAN as usize).filter(|&slab| !self.is_set(Tree::VACANT, slab)).count();
+        let counted = self.words[Counter::Taken.position() as usize];
+        invariant!(counted as usize == taken, "Taken counts {counted}, not {taken}");
         self.verify_tree(Tree::VACANT, (0..geometry.slabs).filter(|&slab| self.is_set(Tree::VACANT, slab)))?;
         self.verify_tree(Tree::OPEN, open)?;
         for (class, slabs) in (0..).map(Class).zip(partial) {
@@ -83,7 +87,11 @@ impl Image {
     fn verify_cursors(&self) -> Result<(Vec<u32>, Vec<u32>)> {
         let (mut open, mut stock) = (Vec::new(), vec![0; self.recorded as usize]);
         for index in 0..self.geometry().cursors {
-            let (cursor, class) = (self.cursor(index), self.geometry().cursor_class(index));
+            let (cursor, class) = (self.cursor(Post(index)), Post(index).class());
+            if !cursor.is_open() && cursor.limit() == 0 {
+                continue;
+            }
+            invariant!(class.0 < self.geometry().classes, "cursor {index} has no valid class");
             invariant!(!cursor.has_keeper(), "cursor {index} still waits for its keeper");
             open.extend(cursor.is_open().then_some(index));
             for (slab, tickets) in cursor.stock(self.class(class)) {

@@ -11,7 +11,7 @@ mod report;
 mod words;
 
 pub use self::class::{Class, ClassInfo, GRANULE};
-pub use self::geometry::{Counter, Descriptor, FAILURE_SHARDS, FAN, Geometry, HUGE_SHARE, MAX_SLABS, Tree};
+pub use self::geometry::{Counter, Descriptor, FAILURE_SHARDS, FAN, Geometry, HUGE_SHARE, MAX_SLABS, Post, Tree};
 pub use self::image::Image;
 pub use self::notes::{FileName, Life, MOST_CHECKED_BYTES, Note, POISON, Quarantine, RED, footprint};
 pub use self::report::{Fault, Report};

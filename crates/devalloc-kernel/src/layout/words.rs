@@ -1,6 +1,6 @@
 //! Each atomic word of the heap as a value, with pure transitions.
 
-use super::{Class, ClassInfo};
+use super::{Class, ClassInfo, Post};
 
 /// What a slab is used for.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -61,8 +61,8 @@ impl SlabState {
 /// thread becomes the cursor's keeper by drawing the ticket `limit`, or by opening it, and must then
 /// post its successor.
 ///
-/// A thread draws past the limit of one posting at most once, and no GPU runs 2^21 threads at a
-/// time, so `drawn` cannot wrap. While the limit is zero it can, and means nothing.
+/// From ticket 2^16 on, a thread draws past the limit of one posting at most once, and no GPU runs
+/// 2^20 threads at a time, so `drawn` cannot wrap. While the limit is zero it can, and means nothing.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Cursor(pub u64);
 
@@ -76,13 +76,31 @@ impl Cursor {
     /// No tickets.
     pub const CLOSED: Self = Self(0);
     /// No tickets, and none to be had. It is an answer, and is never posted.
-    pub const EXHAUSTED: Self = Self(1);
+    pub const EXHAUSTED: Self = Self(Self::MAX_SLAB as u64);
     /// Setting this bit draws every ticket that is left, and more.
     pub const SEIZED: u64 = 1 << 63;
 
     #[inline(always)]
     pub const fn new(first: u32, drawn: u32, limit: u32) -> Self {
         Self(first as u64 | Self::OPEN | (limit as u64) << Self::LIMIT | Self::tickets(drawn))
+    }
+
+    /// No tickets, but there may be some at the post `to`. It is an answer too, to a draw at `from`.
+    #[inline(always)]
+    pub const fn elsewhere(from: Post, to: Post) -> Self {
+        Self((from.0 ^ to.0) as u64)
+    }
+
+    /// Where to draw after this answer to a draw at `from`.
+    #[inline(always)]
+    pub const fn next_post(self, from: Post) -> Post {
+        if self.is_open() { from } else { Post(from.0 ^ self.first()) }
+    }
+
+    /// Whether a thread that drew this bad ticket may go elsewhere, and so perhaps draw here again.
+    #[inline(always)]
+    pub const fn may_be_left(self) -> bool {
+        self.drawn() < 1 << 16
     }
 
     /// The addend that draws `count` tickets.

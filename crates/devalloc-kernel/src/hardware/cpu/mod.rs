@@ -110,6 +110,11 @@ pub fn highest_bit(bits: u32) -> u32 {
 }
 
 #[inline]
+pub fn divide_exactly(dividend: u32, divisor: u32) -> u32 {
+    dividend / divisor
+}
+
+#[inline]
 pub fn launch_id() -> u64 {
     current(|thread| thread.launch_id).unwrap_or(0)
 }

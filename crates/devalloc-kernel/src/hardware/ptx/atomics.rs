@@ -101,6 +101,14 @@ macro_rules! atomic {
                 );
                 old
             }
+
+            #[inline(always)]
+            fn add(self, value: $word) {
+                ordered!(
+                    @emit concat!("red.relaxed.", $scope, $space, ".add.u", $bits, " [{}], {};"),
+                    (in($address) self.0, in($reg) value)
+                );
+            }
         }
     };
 }

@@ -83,6 +83,20 @@ pub fn highest_bit(bits: u32) -> u32 {
     number
 }
 
+/// The quotient, if there is no remainder and both are below 2^16. Otherwise any number below that.
+#[inline(always)]
+pub fn divide_exactly(dividend: u32, divisor: u32) -> u32 {
+    let sum: u32;
+    // SAFETY: only computes. Adding 2^23 rounds the quotient to an integer, in the lowest bits.
+    unsafe {
+        asm!(
+            "{{ .reg .f32 r; rcp.approx.ftz.f32 r, {2}; fma.rn.f32 {0}, {1}, r, 0f4B000000; }}",
+            out(reg32) sum, in(reg32) dividend as f32, in(reg32) divisor as f32, options(pure, nomem, nostack),
+        );
+    }
+    sum & 0xffff
+}
+
 /// A number that tells this launch from the others in its context.
 #[inline(always)]
 pub fn launch_id() -> u64 {
