@@ -210,10 +210,10 @@ fn close(post: Post) {
     }
     // Pairs with the acquires in `reservations`, to pass on the posting's release.
     hardware::fence(Release);
-    for (slab, tickets) in seen.stock(&metadata::class(post.class())) {
-        reservations::give_back(slab, tickets);
-    }
-    post_closed(post, seen.epoch());
+    let (begun, whole) = seen.stock(metadata::class(post.class()));
+    reservations::give_back_stock(begun, Stretch { first: whole.start, end: whole.end });
+    // Only its keeper changes the epoch. Reading it again saves a register.
+    post_closed(post, peek(post).epoch());
 }
 
 /// Closes each cursor that is open now, so that slabs which only a stock holds become vacant.

@@ -52,18 +52,38 @@ pub fn reserve(slab: u32, class: Class, wanted: u32) -> Cursor {
     Cursor::new(slab, reserved, limit)
 }
 
-/// Gives back `count` reservations. The caller has issued a release fence since their last use.
+/// Takes `count` off a slab's reservations. Returns whether none are left, which makes it the caller's.
 #[inline(always)]
-pub fn give_back(slab: u32, count: u32) {
+fn subtract(slab: u32, count: u32) -> bool {
     let old = SlabState(state_word(slab).fetch(Op::Add, SlabState::giving_back(count), Relaxed));
     let (class, reserved) = old.as_slots();
     let (was_full, is_empty) = ((reserved + 1) * class.size() > geometry().slab_size(), reserved == count);
     if was_full != is_empty {
         set_partial(slab, class, was_full);
     }
-    if is_empty {
-        // Acquires from every other `give_back` on this slab, and releases to `slabs::claim`.
+    is_empty
+}
+
+/// Gives back `count` reservations. The caller has issued a release fence since their last use.
+#[inline(always)]
+pub fn give_back(slab: u32, count: u32) {
+    if subtract(slab, count) {
+        // Acquires from every other `subtract` on this slab, and releases to `slabs::claim`.
         hardware::fence(AcqRel);
         slabs::release_one(slab);
+    }
+}
+
+/// As [`give_back`], for all slots of the slabs `whole`, and `begun` of the one before them.
+#[inline(always)]
+pub fn give_back_stock(begun: u32, mut whole: Stretch) {
+    if begun != 0 && subtract(whole.first - 1, begun) {
+        whole.first -= 1;
+    }
+    if whole.first != whole.end {
+        metadata::state_words(whole.first, whole.end).for_each(|word| word.store(SlabState::NONE.0, Relaxed));
+        // As in `give_back`, and it releases those stores.
+        hardware::fence(AcqRel);
+        slabs::release(whole);
     }
 }

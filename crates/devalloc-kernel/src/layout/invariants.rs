@@ -94,7 +94,9 @@ impl Image {
             invariant!(class.0 < self.geometry().classes, "cursor {index} has no valid class");
             invariant!(!cursor.has_keeper(), "cursor {index} still waits for its keeper");
             open.extend(cursor.is_open().then_some(index));
-            for (slab, tickets) in cursor.stock(self.class(class)) {
+            let (begun, whole) = cursor.stock(*self.class(class));
+            let begun = (begun != 0).then(|| (whole.start - 1, begun));
+            for (slab, tickets) in whole.map(|slab| (slab, self.class(class).slots)).chain(begun) {
                 let fits = matches!(self.usage(slab), Use::Slots { class: found, .. } if found == class);
                 invariant!(fits, "cursor {index} has stock in slab {slab}, which is not of its class");
                 stock[slab as usize] += tickets;

@@ -1,5 +1,7 @@
 //! Each atomic word of the heap as a value, with pure transitions.
 
+use core::ops::Range;
+
 use super::{Class, ClassInfo, Post};
 
 /// What a slab is used for.
@@ -164,12 +166,11 @@ impl Cursor {
         Self(self.0.wrapping_add(Self::tickets(count)))
     }
 
-    /// Each slab that has good tickets left, and how many.
+    /// The good tickets that are left: some of a slab that has been begun, and all of the slabs after it.
     #[inline(always)]
-    pub fn stock(self, info: &ClassInfo) -> impl Iterator<Item = (u32, u32)> {
-        let (spent, end) = (info.whole_slabs(self.drawn()), info.whole_slabs(self.limit()));
-        let mut left = (spent + 1) * info.slots - self.drawn();
-        (self.first() + spent..self.first() + end).map(move |slab| (slab, core::mem::replace(&mut left, info.slots)))
+    pub fn stock(self, info: ClassInfo) -> (u32, Range<u32>) {
+        let (begun, end) = (info.whole_slabs(self.drawn() + info.slots - 1), info.whole_slabs(self.limit()));
+        (begun * info.slots - self.drawn(), self.first() + begun..self.first() + end)
     }
 }
 
