@@ -6,7 +6,7 @@ use devalloc_host::{Buffer, Grid};
 use crate::harness::{Bench, FEW, Result, no_faults, no_leak};
 
 /// Times the kernel that `enqueue` queues. Each timed run counts nulls, and is followed by one that
-/// also reads its words back, except with CUDA's own `malloc`, where that would take seconds.
+/// also reads its words back.
 pub fn time(
     bench: &mut Bench,
     workload: &str,
@@ -16,9 +16,7 @@ pub fn time(
     let (device, mut faults) = (bench.device.clone(), bench.device.zeros(1)?);
     bench.rounds(workload, allocator, ["total_us"], || {
         let time = device.time(|| enqueue(0, &mut faults))?;
-        if allocator != "built-in" {
-            enqueue(1, &mut faults)?;
-        }
+        enqueue(1, &mut faults)?;
         no_faults(&faults).map(|()| [time])
     })
 }

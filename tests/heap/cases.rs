@@ -6,6 +6,11 @@ use test_kernels::blocks::{LOOP, Op, allocate_in_loops, replace};
 use crate::common::on_both;
 use crate::rig::{FREE, KEEP, MIB, Rig, alloc, op, pages_that_changed_size, scaled};
 
+/// Every multiple of 16 up to 256, and then eight sizes to each doubling, up to half of a large slab.
+fn class_sizes() -> impl Iterator<Item = usize> {
+    (1..=8).map(|n| 16 * n).chain((4..12).flat_map(|shift| (9..=16).map(move |n| n << shift)))
+}
+
 on_both! {
     fn slabs_change_class_while_others_allocate_the_old_size(device: Device) -> Result<()> {
         let threads = scaled(&device, 1024, 1 << 16);
@@ -109,6 +114,25 @@ on_both! {
         rig.step(&[FREE])?;
         rig.places = device.zeros(1)?;
         assert_eq!(rig.step(&[alloc(rig.heap.capacity() / 10 * 9)])?, 1);
+        rig.finish()
+    }
+
+    fn a_few_blocks_of_every_size_from_everywhere_leave_room_for_a_run(device: Device) -> Result<()> {
+        // With a slab for each class in each thread block, these would take half of the heap.
+        let (blocks, ops) = (scaled(&device, 32, 256), class_sizes().take(64).map(alloc).collect::<Vec<_>>());
+        let mut rig = Rig::new(&device, blocks * 8 * MIB, blocks * 64)?;
+        assert_eq!(rig.step_in(Grid::blocks(blocks).block(64), &ops)?, blocks * 64);
+        assert!(rig.heap.stats()?.largest_free_run > rig.heap.capacity() as u64 / 10 * 6);
+        rig.finish()
+    }
+
+    fn every_slot_of_every_class_is_freed(device: Device) -> Result<()> {
+        let mut rig = Rig::new(&device, 32 * MIB, 0)?;
+        for size in class_sizes() {
+            rig.places = device.zeros(65_536 / size)?;
+            assert_eq!(rig.step(&[alloc(size)])?, 65_536 / size);
+            assert_eq!(rig.step(&[FREE])?, 0);
+        }
         rig.finish()
     }
 

@@ -60,6 +60,18 @@ fn runs_compete_with_each_other_and_with_slabs() {
     for_each_seed(|device, seed| churn(device, seed, &[16, 400, 8192, 9000, 30_000, 100_000], 16).map(drop));
 }
 
+/// This heap has four cursors a class, of which half may open. The runs close them again.
+#[test]
+fn warps_move_between_cursors() {
+    for_each_seed(|device, seed| {
+        let mut rig = Rig::new(device, 8 * MIB, 0)?;
+        let sizes = (1..32).map(|n| n * n * 8).chain([8192; 24]).chain([700_000]);
+        rig.churn(seed as u32, grid(seed), 1500, &sizes.collect::<Vec<_>>(), 200)?;
+        rig.refill(8192)?;
+        rig.finish()
+    });
+}
+
 #[test]
 fn exactly_capacity_for_calls_succeed() {
     for_each_seed(|device, seed| {

@@ -122,7 +122,7 @@ fn open(post: Post) -> Step {
         return DRAW_AGAIN;
     }
     // At the start of a launch all cursors open at once, and only this count tells them apart.
-    let moves = Counter::Moves.begin_move();
+    let moves = Counter::begin_moves([Counter::Moves]);
     Tree::OPEN.flip(0, post.0, true);
     Step::refill(seen, may_open(post, moves).into())
 }

@@ -69,23 +69,13 @@ impl Counter {
         word(self.position())
     }
 
-    /// Announces a move, before it hides anything. Returns the moves as it found them.
+    /// Announces a move on each of `counters`, before it hides anything. Returns the first as it found it.
     #[inline(always)]
-    pub(super) fn begin_move(self) -> Moves {
-        let before = Moves(wide(self.position()).fetch(Op::Add, Moves::BEGIN, Relaxed));
+    pub(super) fn begin_moves<const N: usize>(counters: [Self; N]) -> Moves {
+        let found = counters.map(|counter| wide(counter.position()).fetch(Op::Add, Moves::BEGIN, Relaxed));
         // Pairs with the acquire before `still_since`: whoever misses what we hide sees that we began.
         hardware::fence(Release);
-        before
-    }
-
-    /// Announces a move on each of `counters`, before it hides anything.
-    #[inline(always)]
-    pub(super) fn begin_moves<const N: usize>(counters: [Self; N]) {
-        for counter in counters {
-            wide(counter.position()).add(Moves::BEGIN);
-        }
-        // Pairs with the acquire before `still_since`: whoever misses what we hide sees that we began.
-        hardware::fence(Release);
+        Moves(found[0])
     }
 
     /// Ends a move, once all that it hid is in use or in sight.

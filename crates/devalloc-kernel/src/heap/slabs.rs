@@ -198,7 +198,7 @@ pub fn release(stretch: Stretch) {
     frontier::released(stretch.first, stretch.end);
 }
 
-/// As [`release`], for one slab.
+/// As [`release`], for one slab, without the walk that would cost every `free` registers.
 #[inline(always)]
 pub fn release_one(slab: u32) {
     if Tree::VACANT.word(0, slab).fetch(Op::Or, 1 << (slab % FAN), Relaxed) == 0 {

@@ -90,8 +90,9 @@ pub fn divide_exactly(dividend: u32, divisor: u32) -> u32 {
     // SAFETY: only computes. Adding 2^23 rounds the quotient to an integer, in the lowest bits.
     unsafe {
         asm!(
-            "{{ .reg .f32 r; rcp.approx.ftz.f32 r, {2}; fma.rn.f32 {0}, {1}, r, 0f4B000000; }}",
-            out(reg32) sum, in(reg32) dividend as f32, in(reg32) divisor as f32, options(pure, nomem, nostack),
+            "{{ .reg .f32 a, b; cvt.rn.f32.u32 a, {1}; cvt.rn.f32.u32 b, {2}; rcp.approx.ftz.f32 b, b;",
+            "fma.rn.f32 a, a, b, 0f4B000000; mov.b32 {0}, a; }}",
+            out(reg32) sum, in(reg32) dividend, in(reg32) divisor, options(pure, nomem, nostack),
         );
     }
     sum & 0xffff

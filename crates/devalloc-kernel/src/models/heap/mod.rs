@@ -121,6 +121,25 @@ fn a_refill_serves_those_who_wait_for_it() {
     });
 }
 
+/// Block 1's stock runs out, and the first cursor that its waiter looks at is block 0's.
+#[test]
+fn a_waiter_draws_from_another_cursor() {
+    check(4, 2, || {
+        race!(1 => _ = blocks::<2>(32));
+        blocks::<1>(32);
+        race!(1 => _ = blocks::<1>(32), 1 => _ = blocks::<1>(32), 0 => try_allocate(32));
+    });
+}
+
+/// The second stock has two slabs, and one of them is never begun.
+#[test]
+fn a_closed_stock_passes_its_whole_slabs_on() {
+    check(3, 0, || {
+        let ([_, _], [run]) = (blocks(32), blocks(2 * SLAB));
+        race!(0 => { free(run); churn(32) }, 0 => close_all(), 1 => try_allocate(SLAB));
+    });
+}
+
 #[test]
 fn a_refill_loses_no_stock_to_close() {
     check(3, 4, || {
