@@ -43,7 +43,7 @@ pub fn in_use() -> u32 {
 /// Only one slab in [`FAN`] is counted, so that few calls come to the counter.
 #[inline(always)]
 fn sample(first: u32, end: u32) -> u32 {
-    (end + FAN - 1) / FAN - (first + FAN - 1) / FAN
+    end.div_ceil(FAN) - first.div_ceil(FAN)
 }
 
 /// Notes that the slabs from `first` up to `end` were taken.

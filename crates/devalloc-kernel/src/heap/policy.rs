@@ -54,7 +54,7 @@ pub fn prefers_holes(class: Class) -> bool {
 /// among the `open` cursors, which leaves room for runs.
 #[inline(always)]
 pub fn stock(class: Class, drawn: u32, open: Moves) -> u32 {
-    let (info, share) = (metadata::class(class), geometry().slabs / 2);
+    let (info, share) = (metadata::class(class), geometry().slabs.div_ceil(2));
     let share = share.wrapping_shr(hardware::highest_bit(open.under_way()));
     (info.whole_slabs(drawn) * 8).min(info.most_slabs).min(share).max(1)
 }
