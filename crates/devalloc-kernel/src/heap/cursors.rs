@@ -168,7 +168,7 @@ fn refill(post: Post, group: Lanes, epoch: u32, stock: Stretch) -> Cursor {
     let class = post.class();
     if stock.first == stock.end {
         post_closed(post, epoch);
-        // The summary that promised a slab may be set for too long, and then this waits for its flip.
+        // If a slab was wanted, the summary that promised one is set for too long: wait for its flip.
         hardware::pause();
         return Cursor::CLOSED;
     }

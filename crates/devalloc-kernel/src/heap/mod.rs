@@ -8,7 +8,7 @@
 //! | `reservations` | counts the reserved slots of a slab |
 //! | `runs` | hands out and takes back blocks of whole slabs |
 //! | `slabs` | finds, claims and releases vacant slabs |
-//! | `frontier` | suggests where to look for them |
+//! | `frontier` | suggests where to look for them, and counts the others |
 //! | `tree`, `metadata` | summarised bitmaps, and access to the words |
 //!
 //! Nothing here panics.

@@ -1,5 +1,8 @@
-//! Which cursor to use, and how much it may hold. Any answer here is correct: they trade speed
-//! against space, from relaxed readings.
+//! Which cursor to use, and how much it may hold: speed against space, from relaxed readings.
+//!
+//! The heap relies only on this: a post keeps its class and stays within its shards, a [`common`]
+//! cursor may always open, holes are not preferred where there are none, and a stock has from one
+//! to `most_slabs` slabs.
 
 use super::metadata::{self, geometry};
 use super::{frontier, reservations};

@@ -74,7 +74,8 @@ pub fn allocate(class: Class) -> u64 {
 #[inline(always)]
 fn recover(post: Post, ticket: Cursor) -> Option<Cursor> {
     let lanes = Lanes::active();
-    let group = lanes.matching(post.0);
+    // The leader's ticket stands for the group's.
+    let group = lanes.matching(post.0 | ticket.plight());
     let keeper = lanes.ballot(ticket.makes_keeper()) & group;
     let leader = if keeper.0 != 0 { keeper } else { group }.first();
     let answer = if hardware::lane() == leader { cursors::recover(post, group, ticket) } else { Cursor::CLOSED };

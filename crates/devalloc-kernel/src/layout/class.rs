@@ -29,7 +29,7 @@ impl Class {
     }
 }
 
-/// What a heap knows of a class, worked out by the host so that kernels never divide.
+/// What a heap knows of a class, worked out by the host to spare kernels the divisions.
 #[derive(Clone, Copy, Pod, Zeroable, Debug)]
 #[repr(C)]
 pub struct ClassInfo {

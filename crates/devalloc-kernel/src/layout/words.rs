@@ -105,6 +105,12 @@ impl Cursor {
         self.drawn() < 1 << 16
     }
 
+    /// All that decides whether the holder of a bad ticket waits, in bits that no [`Post`] has.
+    #[inline(always)]
+    pub const fn plight(self) -> u32 {
+        (self.0 as u32 & 7 << Self::EPOCH) | (self.may_be_left() as u32) << Self::LIMIT
+    }
+
     /// The addend that draws `count` tickets.
     #[inline(always)]
     pub const fn tickets(count: u32) -> u64 {

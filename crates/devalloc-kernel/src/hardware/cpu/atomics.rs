@@ -96,6 +96,11 @@ macro_rules! atom {
                     atomic_at!($atomic, self).compare_exchange(current, new, order, of_read(order));
                 old
             }
+
+            #[cfg(all(test, loom))]
+            fn add(self, value: $word) {
+                atomic_at!($atomic, self).unread().fetch_add(value, Relaxed);
+            }
         }
     };
 }

@@ -29,7 +29,7 @@ const UNFAIR_PAUSES: u32 = 3;
 struct Memory {
     spare: Vec<Rc<dyn Any>>,
     used: Vec<(usize, Rc<dyn Any>)>,
-    /// Each thread with each word that it has accessed since its last acquiring fence.
+    /// Each thread with each word that it has read since its last acquiring fence.
     unfenced: Vec<(*const Thread<'static>, usize)>,
 }
 
@@ -84,6 +84,8 @@ impl Drop for Resume {
 /// The atomic of an address, for one access.
 pub struct Word<A> {
     atomic: Rc<A>,
+    /// What this access has added to `unfenced`.
+    noted: Option<(*const Thread<'static>, usize)>,
     _resume: Resume,
 }
 
@@ -91,18 +93,24 @@ impl<A: Any> Word<A> {
     /// # Safety
     /// There is no condition. This has the signature of the function that it stands for.
     pub unsafe fn from_ptr(pointer: *mut u8) -> Self {
-        let word = MEMORY.with_borrow_mut(|Memory { spare, used, unfenced }| {
+        let (word, noted) = MEMORY.with_borrow_mut(|Memory { spare, used, unfenced }| {
             let index = used.iter().position(|(at, _)| *at == pointer.addr()).unwrap_or_else(|| {
                 let index = spare.iter().position(|word| word.is::<A>()).expect("too few atomics: raise `WORDS`");
                 used.push((pointer.addr(), spare.swap_remove(index)));
                 used.len() - 1
             });
-            if !unfenced.contains(&(CURRENT.get(), index)) {
-                unfenced.push((CURRENT.get(), index));
-            }
-            used[index].1.clone()
+            let noted = Some((CURRENT.get(), index)).filter(|entry| !unfenced.contains(entry));
+            unfenced.extend(noted);
+            (used[index].1.clone(), noted)
         });
-        Self { atomic: word.downcast().expect("one address is used with two widths"), _resume: Resume::later() }
+        let atomic = word.downcast().expect("one address is used with two widths");
+        Self { atomic, noted, _resume: Resume::later() }
+    }
+
+    /// The atomic, for an access that is no read, so that no fence acquires through it.
+    pub fn unread(&self) -> &A {
+        MEMORY.with_borrow_mut(|memory| memory.unfenced.retain(|&entry| Some(entry) != self.noted));
+        &self.atomic
     }
 }
 
@@ -122,7 +130,7 @@ macro_rules! words {
             /// Loom's own store can be lost to a read-modify-write that never saw it, which no
             /// memory model allows. The price of a swap is that it continues a release sequence.
             pub fn store(&self, value: $word, order: Ordering) {
-                self.swap(value, order);
+                self.unread().swap(value, order);
             }
         }
     )*};

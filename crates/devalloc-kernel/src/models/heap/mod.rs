@@ -133,10 +133,19 @@ fn a_waiter_draws_from_another_cursor() {
 
 /// The second stock has two slabs, and one of them is never begun.
 #[test]
-fn a_closed_stock_passes_its_whole_slabs_on() {
-    check(3, 0, || {
-        let ([_, _], [run]) = (blocks(32), blocks(2 * SLAB));
-        race!(0 => { free(run); churn(32) }, 0 => close_all(), 1 => try_allocate(SLAB));
+fn a_closed_stock_leaves_its_whole_slabs_vacant() {
+    check(3, 2, || {
+        let [_, _, a] = blocks(32);
+        race!(0 => free(a), 1 => close_all());
+    });
+}
+
+/// The stock's ticket is the slab's last reservation.
+#[test]
+fn closing_a_stock_passes_a_freed_block_on() {
+    check(2, 1, || {
+        let ([_], [a]) = (blocks(SLAB), blocks(32));
+        race!(0 => free(a), 1 => close_all(), 1 => try_allocate(SLAB));
     });
 }
 
