@@ -30,7 +30,7 @@ pub fn any(class: Class) -> Post {
 /// One of the few cursors of the class that may always open. If `post` is one, it is that.
 #[inline(always)]
 pub fn common(post: Post) -> Post {
-    Post::new(post.class(), post.shard() & (metadata::class(post.class()).shard_mask / 16 | 1))
+    Post::new(post.class(), post.shard() & ((metadata::class(post.class()).shard_mask / 16) | 1))
 }
 
 /// Each open cursor keeps a slab partly used, so with many classes in use, not all may open.

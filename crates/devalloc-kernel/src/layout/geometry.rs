@@ -73,7 +73,7 @@ impl Tree {
 pub struct Post(pub u32);
 
 impl Post {
-    const CLASSES: u32 = if cfg!(loom) { 2 } else { Class::COUNT.next_power_of_two() as u32 };
+    const CLASSES: u32 = if cfg!(loom) { 2 } else { (Class::COUNT as u32).next_power_of_two() };
 
     #[inline(always)]
     pub const fn new(class: Class, shard: u32) -> Self {
