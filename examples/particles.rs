@@ -5,21 +5,10 @@ mod common;
 use devalloc_host::{Grid, include_ptx};
 use example_kernels::particles::{Particle, SIDE, move_particles, place_particles};
 
-/// Moves particles between lists, and checks where they end up.
-#[derive(clap::Parser)]
-struct Options {
-    /// How many steps to make [default: 10,000 on a GPU, and 200 on the CPU device]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=10_000))]
-    steps: Option<u32>,
-    #[command(flatten)]
-    device: common::DeviceOption,
-}
-
 fn main() -> std::process::ExitCode {
-    common::main(|options: Options| {
-        let device = options.device.open()?;
+    common::main(|options: common::DeviceOption| {
+        let device = options.open()?;
         let (count, steps) = if device.is_gpu() { (20_000, 10_000) } else { (5000, 200) };
-        let steps = options.steps.unwrap_or(steps);
         let mut rng = fastrand::Rng::with_seed(1);
         let start: Vec<_> = (0..count)
             .map(|id| Particle { id, x: 0.1 + 0.7 * rng.f32(), y: rng.f32() - 0.5, spin: 0.02 + 0.01 * rng.f32() })

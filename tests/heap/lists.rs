@@ -52,12 +52,15 @@ fn follow_vec<T: Pod + Ord + Debug>(
     const EACH: usize = 12;
     let (device, mut rng) = (heap.device(), Rng::with_seed(size_of::<T>() as u64));
     let count = scaled(device, 150, 1500);
-    let source: Vec<T> = (0..512).map(|n| element(scramble(n))).collect();
+    // One thread sorts a list, and `compute-sanitizer` checks each access, so large elements are fewer.
+    let (most, appended) = if size_of::<T>() > 16 { (48, 3) } else { (512, 20) };
+    let source: Vec<T> = (0..most).map(|n| element(scramble(n))).collect();
     let (mut lists, mut removed) = (heap.lists(count)?, heap.lists(count)?);
     let (mut model, mut model_removed) = (vec![Vec::new(); count], vec![Vec::new(); count]);
 
     for round in 0..4 {
-        let calls: Vec<_> = (0..count * EACH).map(|_| [rng.u32(..CALLS), rng.u32(..512) >> rng.u32(..9)]).collect();
+        let calls: Vec<_> =
+            (0..count * EACH).map(|_| [rng.u32(..CALLS), rng.u32(..most) >> rng.u32(..most.ilog2())]).collect();
         launch_edit(
             Grid::covering(count),
             (&device.upload(&calls)?, &device.upload(&source)?, &mut lists, &mut removed),
@@ -70,7 +73,7 @@ fn follow_vec<T: Pod + Ord + Debug>(
 
         for first in [0, 1 << 20] {
             // The first lists get far more than the last.
-            let targets: Vec<_> = (0..count * 20).map(|_| rng.u32(..count as u32) >> rng.u32(..10)).collect();
+            let targets: Vec<_> = (0..count * appended).map(|_| rng.u32(..count as u32) >> rng.u32(..10)).collect();
             launch_append(Grid::covering(targets.len()), (&device.upload(&targets)?, first, &mut lists))?;
             let before = model.clone();
             targets.iter().zip(first..).for_each(|(&target, n)| model[target as usize].push(element(n)));
