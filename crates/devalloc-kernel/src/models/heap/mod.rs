@@ -72,6 +72,8 @@ fn a_slab_changes_class_under_a_late_allocation() {
     check(1, 1, || {
         let [a, b] = blocks(32);
         free(a);
+        // Otherwise the late allocation spends the one preemption on closing its cursor.
+        close_all();
         race!(0 => { free(b); try_allocate(16); close_all() }, 1 => try_allocate(32));
     });
 }
