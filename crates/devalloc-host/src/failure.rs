@@ -95,6 +95,11 @@ impl Site {
         unsafe { backend.read(address, &mut file) }.ok()?;
         Some(Self { file: String::from_utf8_lossy(&file).into_owned(), line })
     }
+
+    /// Whether its file's path ends so, with either kind of slash.
+    pub(crate) fn is_in(&self, path: &str) -> bool {
+        self.file.replace('\\', "/").ends_with(path)
+    }
 }
 
 impl Failure {
@@ -111,9 +116,7 @@ impl Failure {
         let (size, address) = (report.value, report.value);
         let cause = match Fault::from_integer(report.fault).unwrap_or(Fault::Panic) {
             // This is how a collection reports null from the global allocator.
-            Fault::Panic
-                if site.take_if(|site| site.file.replace('\\', "/").ends_with("/alloc/src/alloc.rs")).is_some() =>
-            {
+            Fault::Panic if site.take_if(|site| site.is_in("/alloc/src/alloc.rs")).is_some() => {
                 let stats = snapshot()?.stats();
                 Cause::OutOfMemory { size: stats.failed_size.unwrap_or(0), stats }
             }

@@ -53,9 +53,8 @@ pub(crate) struct Users {
     bindings: usize,
     /// Every program that is bound to the heap.
     programs: Vec<Weak<dyn Program>>,
-    /// The first that is ours, kept for its service kernels.
-    servant: Option<Arc<dyn Program>>,
-    /// In checked mode all that are ours, since blocks' notes point at file names in their memory.
+    /// The first that is ours, for its service kernels. In checked mode all that are ours, since
+    /// blocks' notes point at file names in their memory.
     kept: Vec<Arc<dyn Program>>,
 }
 
@@ -182,11 +181,10 @@ impl Heap {
         let mut users = self.users();
         users.programs.retain(|program| program.strong_count() > 0);
         users.programs.push(Arc::downgrade(program));
-        if ours {
-            users.servant.get_or_insert_with(|| program.clone());
-            users.kept.extend(CHECKED.then(|| program.clone()));
-        } else {
+        if !ours {
             users.bindings += 1;
+        } else if CHECKED || users.kept.is_empty() {
+            users.kept.push(program.clone());
         }
         Ok(())
     }

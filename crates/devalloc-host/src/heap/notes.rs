@@ -37,7 +37,7 @@ pub(super) struct Noted {
 impl Noted {
     pub fn site(&self, backend: &dyn Backend) -> Option<Site> {
         Site::read(backend, self.file.address(), self.file.bytes(), self.note.line())
-            .filter(|site| !site.file.replace('\\', "/").ends_with("src/front/allocator.rs"))
+            .filter(|site| !site.is_in("src/front/allocator.rs"))
     }
 }
 
