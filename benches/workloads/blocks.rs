@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bench_kernels::Sizes;
 use bench_kernels::allocators::{
-    alloc_each, built_in_alloc_each, built_in_free_each, bump_alloc_each, empty, free_each,
+    alloc_each, block_bump_alloc_each, built_in_alloc_each, built_in_free_each, bump_alloc_each, empty, free_each,
 };
 use bench_kernels::check::{expect_null, stamp};
 use bench_kernels::fill::free_a_tenth;
@@ -62,18 +62,25 @@ impl Load {
         bench.rounds(workload, allocator, ["alloc_us", "free_us"], || round(self.grid()))
     }
 
+    /// Times the warp's bump pointer, and for W1 the thread block's too.
     fn run_bump(self, bench: &mut Bench, module: &Module, workload: &str) -> Result {
         let device = bench.device.clone();
         let pool = device.zeros::<u128>((0..self.threads).map(|thread| self.sizes.of(thread) / 16).sum())?;
         let (mut blocks, mut next) = (device.zeros(self.threads)?, device.zeros(1)?);
-        module.launch(bump_alloc_each, Grid::covering(0), (self.sizes, &mut blocks, &mut next))?;
-        bench.rounds(workload, "bump", ["alloc_us"], || {
-            next.write(&[pool.address()])?;
-            let time =
-                device.time(|| module.enqueue(bump_alloc_each, self.grid(), (self.sizes, &mut blocks, &mut next)))?;
-            self.check(&device, module, &blocks)?;
-            Ok([time])
-        })
+        for allocator in ["bump"].into_iter().chain(workload.starts_with("W1/").then_some("block-bump")) {
+            let enqueue = |grid, blocks: &mut Buffer<u64>, next: &mut Buffer<u64>| match allocator {
+                "bump" => module.enqueue(bump_alloc_each, grid, (self.sizes, blocks, next)),
+                _ => module.enqueue(block_bump_alloc_each, grid, (self.sizes, blocks, next, 1, 1)),
+            };
+            enqueue(Grid::covering(0), &mut blocks, &mut next)?;
+            bench.rounds(workload, allocator, ["alloc_us"], || {
+                next.write(&[pool.address()])?;
+                let time = device.time(|| enqueue(self.grid(), &mut blocks, &mut next))?;
+                self.check(&device, module, &blocks)?;
+                Ok([time])
+            })?;
+        }
+        Ok(())
     }
 
     /// Times devalloc and the bump pointer, if the workload is wanted.

@@ -25,11 +25,12 @@ pub fn run(bench: &mut Bench) -> Result {
     let threads = bench.scaled(262_144);
     let grid = |threads| Grid::covering(threads).block(256);
     // About 180 MB are live at a time.
-    for (workload, bytes) in [("W4", 8 << 30), ("W4/tight", 384 << 20)] {
+    for (workload, bytes) in [("W4", 8 << 30), ("W4/tight", 384 << 20), ("W4/75", 224 << 20), ("W4/90", 187 << 20)] {
         if !bench.wants(workload) {
             continue;
         }
         let (heap, module) = bench.heap(bytes)?;
+        module.launch(churn, grid(0), (0, &mut bench.device.zeros(1)?))?;
         time(bench, workload, "devalloc", |read_back, faults| {
             module.enqueue(churn, grid(threads), (read_back, faults))
         })?;

@@ -1,5 +1,6 @@
 //! The method that all workloads share.
 
+use std::sync::mpsc;
 use std::time::Duration;
 
 use devalloc_host::{Buffer, Device, Heap, Module, include_ptx};
@@ -36,7 +37,25 @@ impl Bench {
 
     /// A heap of `bytes`, scaled, and the kernels bound to it.
     pub fn heap(&self, bytes: usize) -> Result<(Heap, Module)> {
-        let heap = self.device.heap(self.scaled(bytes).max(2 << 20))?;
+        self.heap_of(self.scaled(bytes).max(if self.device.is_gpu() { 0 } else { 4 << 20 }))
+    }
+
+    /// Ends the program if the result is not dropped in time: a kernel that has met a cliff cannot be stopped.
+    pub fn limit(&self, workload: &str) -> mpsc::Sender<()> {
+        let ((sender, receiver), workload) = (mpsc::channel(), workload.to_owned());
+        let limit = Duration::from_secs(if self.device.is_gpu() { 15 } else { 300 });
+        std::thread::spawn(move || {
+            if receiver.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
+                eprintln!("error: {workload} has not ended after {limit:?}");
+                std::process::abort();
+            }
+        });
+        sender
+    }
+
+    /// As [`heap`](Self::heap), not scaled.
+    pub fn heap_of(&self, bytes: usize) -> Result<(Heap, Module)> {
+        let heap = self.device.heap(bytes)?;
         let module = self.device.load(include_ptx!("benches/kernels"), &heap)?;
         Ok((heap, module))
     }
@@ -49,6 +68,7 @@ impl Bench {
         measures: [&'static str; N],
         mut round: impl FnMut() -> Result<[Duration; N]>,
     ) -> Result {
+        let _limit = self.limit(workload);
         let rounds = (0..if self.device.is_gpu() { 10 } else { 2 }).map(|_| round()).collect::<Result<Vec<_>>>();
         let rounds = rounds.map_err(|error| format!("{workload}, {allocator}: {error}"))?;
         for (index, measure) in measures.into_iter().enumerate() {

@@ -4,13 +4,16 @@ mod blocks;
 mod churn;
 mod driver;
 mod graph;
+mod grid;
 mod harness;
 mod lists;
 mod loading;
+mod population;
 mod programs;
 mod shared;
 mod space;
 mod table;
+mod used;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -50,6 +53,8 @@ fn run(options: Options) -> Result {
         churn::run,
         blocks::used_heap,
         blocks::scaling,
+        used::run,
+        grid::run,
         space::run,
         lists::run,
         graph::run,

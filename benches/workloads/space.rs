@@ -37,7 +37,7 @@ pub fn run(bench: &mut Bench) -> Result {
         }
 
         // The worst sizes are one byte more than a class, or than whole slabs: eight to a doubling.
-        for (workload, doublings) in [("sweep/128-8K", 7..13), ("sweep/256K-64M", 18..26)] {
+        for (workload, doublings) in [("sweep/128-8K", 7..13), ("sweep/8K-256K", 13..18), ("sweep/256K-64M", 18..26)] {
             if bench.wants(workload) {
                 let step = if bench.device.is_gpu() { 1 } else { 8 };
                 let sizes =

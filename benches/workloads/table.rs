@@ -60,6 +60,12 @@ impl fmt::Display for Table {
                 [Some(row.value), row.first, baseline.map(|baseline| baseline.value)].map(number);
             let name = baseline.map_or("", |baseline| &baseline.allocator);
             line(f, [&row.workload, row.measure, &value, &first, &base, &ratio, name, &built_in, &few])?;
+            if let Some(other) =
+                self.find(&row.workload, |other| other.allocator == "block-bump" && other.measure == row.measure)
+            {
+                let ratio = format!("{:.2}", row.value / other.value);
+                line(f, ["", "", "", "", &number(Some(other.value)), &ratio, &other.allocator, "", ""])?;
+            }
         }
         writeln!(f, "* with at most {} threads, since CUDA's own malloc takes seconds with more", crate::harness::FEW)
     }

@@ -37,6 +37,8 @@ enum Task {
     Soak(Program),
     /// Draws the benchmark's CSV
     Chart { csv: PathBuf, svg: PathBuf },
+    /// Draws the benchmark's grid of heaps, sizes and threads as a heat map
+    Grid { csv: PathBuf, svg: PathBuf },
     /// Runs every check that this machine can, or only those named
     Test {
         /// Fails if a step's tool is missing
@@ -70,7 +72,8 @@ fn main() {
         Task::Demo(program) => launch("run --release --example graph", &program.args),
         Task::Soak(program) => launch("run --release --example soak", &program.args),
         Task::Bench(program) => launch("bench --bench workloads", &program.args),
-        Task::Chart { csv, svg } => chart::draw(&csv, &svg),
+        Task::Chart { csv, svg } => chart::draw(&csv, &svg, chart::bars::picture),
+        Task::Grid { csv, svg } => chart::draw(&csv, &svg, chart::grid::picture),
         Task::Test { no_skips, names } => report::run(&steps::named(&names), no_skips),
         Task::Bundle { debug, dir } => bundle::build(&dir, debug),
         Task::BuildScript { kernels } => return devalloc_build::kernels(&kernels),

@@ -1,7 +1,7 @@
 //! The timed kernels, alike for devalloc and its two baselines.
 
 use devalloc::Ordering::Relaxed;
-use devalloc::{Atomic, Own, Warp, thread};
+use devalloc::{Atomic, Own, Shared, Warp, thread};
 
 use crate::{Sizes, hash};
 
@@ -16,14 +16,20 @@ mod built_in {
 /// All lanes of a full warp call it.
 #[inline(always)]
 pub fn bump(next: &Atomic<u64>, size: u32) -> u64 {
+    // Relaxed: the counter guards no data.
+    bump_with(size, |total| next.fetch_add(total.into(), Relaxed))
+}
+
+/// A warp scan, after which one lane has `take` get the room for all.
+#[inline(always)]
+fn bump_with(size: u32, take: impl FnOnce(u32) -> u64) -> u64 {
     let (warp, lane) = (Warp::all(), thread::lane());
     let mut end = size;
     for distance in [1, 2, 4, 8, 16] {
         let before = warp.shuffle(end, lane.wrapping_sub(distance));
         end += if lane >= distance { before } else { 0 };
     }
-    // Relaxed: the counter guards no data.
-    let start = if lane == 31 { next.fetch_add(end.into(), Relaxed) } else { 0 };
+    let start = if lane == 31 { take(end) } else { 0 };
     warp.shuffle(start, 31) + u64::from(end - size)
 }
 
@@ -48,6 +54,29 @@ pub fn bump_alloc_each(sizes: Sizes, blocks: Own<u64>, next: &[Atomic<u64>]) {
     let address = bump(&next[0], mine.as_ref().map_or(0, |(i, _)| sizes.of(*i) as u32));
     if let Some((_, block)) = mine {
         *block = address;
+    }
+}
+
+/// A bump pointer with one atomic add a thread block. It needs barriers, so it cannot serve divergent code.
+#[devalloc::kernel]
+pub fn block_bump_alloc_each(
+    sizes: Sizes,
+    blocks: Own<u64>,
+    next: &[Atomic<u64>],
+    total: Shared<u32>,
+    start: Shared<u64>,
+) {
+    let mine = blocks.mine();
+    let size = mine.as_ref().map_or(0, |(i, _)| sizes.of(*i) as u32);
+    // Relaxed: the counters guard no data, and barriers order the rest.
+    let offset = bump_with(size, |bytes| total.atomic(0).fetch_add(bytes, Relaxed).into());
+    thread::barrier();
+    if thread::in_block() == 0 {
+        start.set(0, next[0].fetch_add(total.get(0).into(), Relaxed));
+    }
+    thread::barrier();
+    if let Some((_, block)) = mine {
+        *block = start.get(0) + offset;
     }
 }
 

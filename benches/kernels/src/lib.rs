@@ -11,6 +11,7 @@ pub mod lists;
 pub mod loading;
 pub mod search;
 pub mod shared;
+pub mod used;
 
 /// The hash from which every workload takes its random numbers.
 #[inline(always)]

@@ -1,14 +1,12 @@
-//! `cargo xtask chart`: the benchmark's CSV as a bar chart.
+//! The benchmark's times as bars, beside the bump pointer's.
 
-use std::collections::HashMap;
 use std::fmt::Write;
-use std::fs;
-use std::path::Path;
 
+use super::{NO_ROWS, Values, svg};
 use crate::Result;
 
 /// The workloads that are drawn, and what each is.
-const ROWS: [(&str, &str); 11] = [
+const ROWS: [(&str, &str); 13] = [
     ("W1/16", "2²⁰ × 16 B"),
     ("W1/64", "2²⁰ × 64 B"),
     ("W1/256", "2²⁰ × 256 B"),
@@ -18,6 +16,8 @@ const ROWS: [(&str, &str); 11] = [
     ("W2", "mixed sizes"),
     ("W3", "scattered frees"),
     ("W4", "churn"),
+    ("W4/tight", "churn, 47% live"),
+    ("W4/90", "churn, 90% live"),
     ("W8", "holes in a used heap"),
     ("W9", "a full heap"),
 ];
@@ -28,18 +28,7 @@ const LEFT: f64 = 240.0;
 /// The pixels of a bar as long as the bump pointer's time.
 const UNIT: f64 = 120.0;
 
-pub fn draw(csv: &Path, svg: &Path) -> Result {
-    let text = fs::read_to_string(csv).map_err(|error| format!("cannot read {}: {error}", csv.display()))?;
-    let chart = chart(&text).map_err(|error| format!("{}: {error}", csv.display()))?;
-    Ok(fs::write(svg, chart).map_err(|error| format!("cannot write {}: {error}", svg.display()))?)
-}
-
-fn chart(csv: &str) -> Result<String> {
-    let values: HashMap<&str, f64> = csv
-        .lines()
-        .filter_map(|line| line.rsplit_once(','))
-        .filter_map(|(key, value)| Some((key, value.parse().ok()?)))
-        .collect();
+pub fn picture(values: &Values) -> Result<String> {
     let (mut body, mut y, mut longest) = (String::new(), 62, 1f64);
     for (workload, label) in ROWS {
         let value = |allocator, measure| values.get(format!("{workload},{allocator},{measure}").as_str());
@@ -60,23 +49,17 @@ fn chart(csv: &str) -> Result<String> {
         y += 8;
     }
     if body.is_empty() {
-        return Err("it has no workload to draw. Make it with `cargo xtask bench --csv FILE`".into());
+        return Err(NO_ROWS.into());
     }
     let (width, line) = ((LEFT + longest * UNIT + 90.0).max(640.0), LEFT + UNIT);
-    Ok(format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{y}" font-family="sans-serif" font-size="12">
-<rect width="100%" height="100%" fill="white"/>
-<text x="12" y="24" font-size="15" font-weight="bold">devalloc's time, as a multiple of a bump pointer's (shorter is faster)</text>
-{body}<path d="M{line} 54V{}" stroke="black" stroke-dasharray="4 3"/>
-<text x="{line}" y="49" text-anchor="middle">bump pointer, which cannot free</text>
-</svg>
-"#,
-        y - 6
-    ))
+    writeln!(body, r#"<path d="M{line} 54V{}" stroke="black" stroke-dasharray="4 3"/>"#, y - 6)?;
+    writeln!(body, r#"<text x="{line}" y="49" text-anchor="middle">a warp's bump pointer, which cannot free</text>"#)?;
+    Ok(svg(width, y, "devalloc's time, as a multiple of a bump pointer's (shorter is faster)", &body))
 }
 
 #[test]
 fn bars_are_multiples_of_the_bump_pointers_time() {
+    let chart = |csv| picture(&super::values(csv));
     let svg = chart("workload,allocator,measure,value\nW2,bump,alloc_us,32\nW2,devalloc,free_us,48\n").unwrap();
     assert!(svg.contains(r#"width="180.0""#) && svg.contains("1.50 free"), "{svg}");
     assert!(chart("W0,devalloc,total_us,9").is_err());
