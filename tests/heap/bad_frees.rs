@@ -58,6 +58,20 @@ on_both! {
         assert_whole(rig)
     }
 
+    fn a_bad_free_in_a_later_slab_of_a_span_is_reported(device: Device) -> Result<()> {
+        // Three of these share two slabs.
+        let mut rig = Rig::new(&device, 64 * MIB, 3)?;
+        assert_eq!(rig.step(&[alloc(40_000)])?, 3);
+        let mut blocks = rig.live()?;
+        let last = blocks.pop().unwrap().address as u64;
+        assert!(matches!(refusal(&rig, &[last + 16])?, Cause::InnerFree { .. }));
+        assert!(matches!(refusal(&rig, &[last + 40_960])?, Cause::DoubleFree { .. }));
+        assert!(matches!(refusal(&rig, &[last, last])?, Cause::DoubleFree { .. }));
+        rig.places = device.upload(&blocks)?;
+        assert_eq!(rig.step(&[KEEP])?, 2);
+        rig.finish()
+    }
+
     fn a_pointer_from_elsewhere_is_reported(device: Device) -> Result<()> {
         let ((rig, _), (other, others)) = (rig(&device)?, rig(&device)?);
         let host = Box::new([0u128; 4]);

@@ -144,6 +144,28 @@ on_both! {
         rig.finish()
     }
 
+    fn blocks_of_middle_sizes_fill_most_of_the_heap(device: Device) -> Result<()> {
+        let mut rig = Rig::new(&device, 64 * MIB, 0)?;
+        for size in [13_000, 22_000, 33_000, 45_000, 66_000, 100_000, 132_000, 197_000, 263_000] {
+            rig.refill(size)?;
+            assert!(rig.live()?.len() * size > rig.heap.capacity() / 100 * 78, "blocks of {size} bytes");
+        }
+        rig.finish()
+    }
+
+    fn the_only_run_of_a_heap_grows_and_shrinks_in_place(device: Device) -> Result<()> {
+        let mut rig = Rig::new(&device, scaled(&device, MIB, 64 * MIB), 1)?;
+        let percent = rig.heap.capacity() / 100;
+        rig.step(&[alloc(60 * percent)])?;
+        let address = rig.live()?[0].address;
+        for size in [45, 60, 61, 99, 20].map(|share| share * percent) {
+            rig.step(&[op(Op::REALLOC, size)])?;
+            assert_eq!(rig.live()?.iter().map(|block| (block.address, block.size)).next(), Some((address, size)));
+            assert!(rig.heap.stats()?.live_bytes < (size + 65_536) as u64);
+        }
+        rig.finish()
+    }
+
     fn a_hundred_sizes_fit_the_smallest_heap(device: Device) -> Result<()> {
         let even = (1..=100).map(|n| alloc(n * 4096 / 100));
         let every_class = (1..=100).map(|n| alloc(n + n * n * 3996 / 10_000));

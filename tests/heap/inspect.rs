@@ -50,7 +50,7 @@ on_both! {
         assert_eq!(Vec::from_iter(stats.classes.iter().map(|class| class.live_blocks)), [10, 10, 10]);
         assert_eq!(Vec::from_iter(heap.leaks()?.iter().map(|leak| leak.blocks)), [30]);
         let map = heap.map()?;
-        for words in ["A heap of 16 MiB, with 2.1 MiB live in 30 blocks", "up to 128 B", "up to 4 KiB", "whole slabs"] {
+        for words in ["A heap of 16 MiB, with 2.1 MiB live in 30 blocks", "up to 128 B", "up to 4 KiB", "larger"] {
             assert!(map.contains(words), "{map}");
         }
 

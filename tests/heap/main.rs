@@ -9,8 +9,12 @@ mod collections;
 mod flat;
 mod inspect;
 mod lists;
+#[cfg(not(feature = "checked"))]
+mod promises;
 mod random;
 mod rig;
 mod schedules;
 mod spgemm;
+#[cfg(not(feature = "checked"))]
+mod stepped;
 mod teams;

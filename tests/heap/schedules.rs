@@ -92,6 +92,18 @@ fn exactly_capacity_for_calls_succeed() {
     });
 }
 
+/// Its stocks are still open, anywhere in the heap. It is large enough for spans of several slabs.
+#[test]
+fn exactly_capacity_for_calls_succeed_in_a_heap_that_has_been_emptied() {
+    for_each_seed(|device, seed| {
+        let mut rig = Rig::new(device, 16 * MIB + 16_384 * seed as usize, 0)?;
+        let size = [18_000, 26_000, 45_000, 100_000, 700_000, 3 * MIB][seed as usize % 6];
+        rig.churn(seed as u32, grid(seed), 200, &[16, 400, 3000, 9000, 20_000, 900_000, size as u32], 16)?;
+        rig.refill(size)?;
+        rig.finish()
+    });
+}
+
 #[test]
 fn runs_of_one_length_leave_no_gap_where_they_span_bitmap_words() {
     for_each_seed(|device, seed| {

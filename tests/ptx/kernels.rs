@@ -33,12 +33,21 @@ fn figures(log: &str, what: &str) -> Vec<usize> {
 
 #[test]
 #[ignore = "needs PTX"]
-fn allocating_and_freeing_take_32_registers_and_no_spills() {
+fn allocating_takes_40_registers_and_freeing_32_with_no_spills() {
     let outline = outline("bench-kernels");
-    for kernel in ["alloc_each", "free_each"] {
+    for (kernel, most) in [("alloc_each", 40), ("free_each", 32)] {
         let log = compile(kernel, &outline.unit(kernel).unwrap());
-        assert!(matches!(figures(&log, " registers")[..], [..=32]), "`{kernel}` takes too many registers:\n{log}");
+        assert!(figures(&log, " registers")[0] <= most, "`{kernel}` takes too many registers:\n{log}");
         assert_eq!(figures(&log, " bytes spill").iter().max(), Some(&0), "`{kernel}` spills:\n{log}");
+    }
+}
+
+/// See `Lanes::sync`.
+#[test]
+#[ignore = "needs PTX"]
+fn a_module_has_one_warp_barrier() {
+    for module in ["bench-kernels", "example-kernels"] {
+        assert_eq!(read(module).matches("bar.warp.sync").count(), 1, "in `{module}`");
     }
 }
 

@@ -90,9 +90,9 @@ pub mod __internal {
     pub use devalloc_macros::discard;
 
     pub use crate::abi::{
-        CHECKED, Class, Descriptor, Element, Entry, Fault, GRANULE, Geometry, Header, HeapRegion, Image, Life,
-        ListTable, MAX_SLABS, MOST_CHECKED_BYTES, Noted, POISON, Param, Patch, PointerTo, RED, Region, Report, Run,
-        SHARED_ALIGN, STAMP, Slab, SliceOf, Span, VERSION, Value, footprint, signature,
+        CHECKED, Descriptor, Element, Entry, Fault, GRANULE, Geometry, Header, HeapRegion, Image, Life, ListTable,
+        MAX_SLABS, MOST_CHECKED_BYTES, Noted, POISON, Param, Patch, PointerTo, RED, Region, Report, Run, SHARED_ALIGN,
+        STAMP, Slab, SliceOf, Span, VERSION, Value, footprint, signature,
     };
     pub use crate::allocator::handles::Global;
     pub use crate::collections::services::*;

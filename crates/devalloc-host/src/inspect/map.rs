@@ -6,12 +6,12 @@ use devalloc::__internal::{GRANULE, Slab};
 
 use crate::report::Digits;
 
-/// A colour for each doubling of size, from 16 bytes to 32 KiB, and one for runs of whole slabs.
+/// A colour for each doubling of size, from 16 bytes to 32 KiB, and one for all larger blocks.
 const COLOURS: [u32; 13] = [
     0x5b2a86, 0x8f6bd6, 0x1f4fb8, 0x3d9be9, 0x0b7f82, 0x2fc2a0, 0x3a8a2c, 0xa4c42a, 0xe9b306, 0xef7d1a, 0xd7352b,
     0xe05fae, 0x4a4f57,
 ];
-const RUNS: usize = COLOURS.len() - 1;
+const LARGER: usize = COLOURS.len() - 1;
 const VACANT: u32 = 0xeceef1;
 
 const MARGIN: usize = 24;
@@ -37,15 +37,9 @@ impl Map {
     fn shares(&self, slabs: &[Slab]) -> [Share; COLOURS.len()] {
         let mut shares = [Share::default(); _];
         for slab in slabs {
-            let (colour, blocks, bytes) = match *slab {
-                Slab::Vacant => continue,
-                Slab::Slots { class, live } => {
-                    let colour = (class.size() / GRANULE).next_power_of_two().ilog2() as usize;
-                    (colour, live.into(), u64::from(live * class.size()))
-                }
-                Slab::Run { .. } => (RUNS, 1, self.slab_size),
-                Slab::Tail => (RUNS, 0, self.slab_size),
-            };
+            let Slab::Used { size, blocks, bytes } = *slab else { continue };
+            let colour = ((size / u64::from(GRANULE)).next_power_of_two().ilog2() as usize).min(LARGER);
+            let (blocks, bytes) = (u64::from(blocks), u64::from(bytes));
             let share = &mut shares[colour];
             *share = Share { slabs: share.slabs + 1, blocks: share.blocks + blocks, bytes: share.bytes + bytes };
         }
@@ -105,7 +99,7 @@ impl Map {
             y += LINE;
             rectangle(f, [MARGIN, y - 12, 14, 14], COLOURS[colour])?;
             let name = match colour {
-                RUNS => "whole slabs".to_owned(),
+                LARGER => "larger".to_owned(),
                 _ => format!("up to {}", Size(u64::from(GRANULE) << colour)),
             };
             let full = format!("{}%", 100 * share.bytes / (share.slabs * self.slab_size));
@@ -152,12 +146,10 @@ impl fmt::Display for Map {
             let (x, y, width) =
                 (MARGIN + index % columns * WIDTH / columns, top + index / columns * pitch, WIDTH / columns - 2);
             self.cell(f, slabs, [x, y, width, height])?;
-            let size = match *slabs {
-                [Slab::Slots { class, .. }] if label > 0 => Size(class.size().into()),
-                [Slab::Run { slabs }] if label > 0 => self.size_of(slabs as usize),
-                _ => continue,
-            };
-            writeln!(f, r#"<text x="{x}" y="{}" font-size="11">{size}</text>"#, y + height + 12)?;
+            let [Slab::Used { size, blocks: 1.., .. }] = *slabs else { continue };
+            if label > 0 {
+                writeln!(f, r#"<text x="{x}" y="{}" font-size="11">{}</text>"#, y + height + 12, Size(size))?;
+            }
         }
         self.legend(f, bottom + LINE, &shares)?;
         writeln!(f, "</svg>")
@@ -191,14 +183,12 @@ impl fmt::Display for Size {
 
 #[cfg(test)]
 mod tests {
-    use devalloc::__internal::Class;
-
     use super::*;
 
     #[test]
     fn a_cell_is_filled_as_far_as_its_slab_is() {
         let mut slabs = vec![Slab::Vacant; 64];
-        slabs[0] = Slab::Slots { class: Class::of(64), live: 64 };
+        slabs[0] = Slab::Used { size: 64, blocks: 64, bytes: 4096 };
         let svg = Map { slab_size: 16384, slabs }.to_string();
         assert!(svg.contains(&format!("h54v11H24z\" fill=\"#{:06x}\"/>", COLOURS[2])), "{svg}");
         assert!(svg.contains("A heap of 1 MiB, with 4 KiB live in 64 blocks") && svg.contains(">25%<"), "{svg}");
@@ -210,8 +200,9 @@ mod tests {
         for (used, shown) in [(0, "4 MiB"), (1000, "64 MiB"), (80 << 14, "80 GiB")] {
             let mut slabs = vec![Slab::Vacant; 80 << 14];
             slabs[..used].fill_with(|| {
-                let class = Class(random.u32(..Class::COUNT as u32));
-                Slab::Slots { class, live: random.u32(1..=65536 / class.size()) }
+                let size = 16 << random.u32(..12);
+                let blocks = random.u32(1..=65536 / size);
+                Slab::Used { size: size.into(), blocks, bytes: blocks * size }
             });
             let svg = Map { slab_size: 65536, slabs }.to_string();
             assert!(svg.contains(&format!("The first {shown},")), "{used}");

@@ -15,10 +15,8 @@ impl Snapshot {
         for slab in self.slabs() {
             run = if slab == Slab::Vacant { run + 1 } else { 0 };
             longest = longest.max(run);
-            match slab {
-                Slab::Slots { class, live } => *blocks.entry(class.size().into()).or_default() += u64::from(live),
-                Slab::Run { slabs } => *blocks.entry(geometry.bytes(slabs)).or_default() += 1,
-                Slab::Vacant | Slab::Tail => {}
+            if let Slab::Used { size, blocks: live, .. } = slab {
+                *blocks.entry(size).or_default() += u64::from(live);
             }
         }
         let classes: Vec<_> = blocks

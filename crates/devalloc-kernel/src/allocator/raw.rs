@@ -3,8 +3,9 @@
 use core::alloc::Layout;
 use core::ptr;
 
-use crate::abi::{CHECKED, GRANULE, footprint};
-use crate::heap::{self, checked};
+use crate::abi::{CHECKED, GRANULE};
+use crate::hardware::Lanes;
+use crate::heap::{self, Order, checked};
 use crate::simt::bytes;
 use crate::simt::failure::{self, Site};
 
@@ -94,31 +95,28 @@ pub unsafe fn realloc_layout(block: *mut u8, new: Layout) -> *mut u8 {
 #[inline(always)]
 #[cfg_attr(feature = "checked", track_caller)]
 pub unsafe fn free(block: *mut u8) {
-    if !block.is_null() {
-        // SAFETY: by the contract.
-        unsafe { release(block, Site::caller()) }
-    }
+    // SAFETY: by the contract.
+    unsafe { release(block, Site::caller()) }
 }
 
-/// `size` rounded up so that its class is aligned to `align`, a power of two.
 #[inline(always)]
-fn padded(size: usize, align: usize) -> u64 {
-    if align <= GRANULE as usize { size as u64 } else { (size.max(1).saturating_add(align - 1) & !(align - 1)) as u64 }
-}
-
-/// The one copy of the allocating path that all call sites share.
-#[inline(never)]
 pub(crate) fn allocate(size: usize, align: usize, site: Site) -> *mut u8 {
-    let padded = padded(footprint(size as u64) as usize, align);
-    let address = if CHECKED {
-        checked::allocate(size as u64, padded, align as u64, site)
-    } else {
-        heap::allocate(padded, align as u64)
-    };
-    if address == 0 {
+    if !CHECKED && size as u64 <= Order::LARGEST {
+        // The heap counts a null itself, so that the caller needs no registers for `size` meanwhile.
+        return heap::allocate(Order::new(size as u64, align as u64).counted()) as *mut u8;
+    }
+    let block = if CHECKED { try_allocate(size, align, site) } else { ptr::null_mut() };
+    if block.is_null() {
         heap::count_failure(size as u64);
     }
-    address as *mut u8
+    block
+}
+
+/// The same, without counting a null.
+#[inline(always)]
+fn try_allocate(size: usize, align: usize, site: Site) -> *mut u8 {
+    let (size, align) = (size as u64, align as u64);
+    (if CHECKED { checked::allocate(size, align, site) } else { heap::allocate(Order::new(size, align)) }) as *mut u8
 }
 
 #[inline]
@@ -134,13 +132,22 @@ pub(crate) fn allocate_zeroed(size: usize, align: usize, site: Site) -> *mut u8 
 /// The one copy of the freeing path that all call sites share.
 ///
 /// # Safety
-/// As for [`free`], and the block is not null.
+/// As for [`free`].
 #[inline(never)]
 pub(crate) unsafe fn release(block: *mut u8, site: Site) {
-    // SAFETY: by the contract.
-    if let Err(fault) = unsafe { if CHECKED { checked::free(block as u64) } else { heap::free(block as u64) } } {
-        failure::report(fault, block as u64, site.location());
-    }
+    Lanes::together(
+        #[inline(always)]
+        |_| {
+            if block.is_null() {
+                return;
+            }
+            // SAFETY: by the contract.
+            let freed = unsafe { if CHECKED { checked::free(block as u64) } else { heap::free(block as u64) } };
+            if let Err(fault) = freed {
+                failure::report(fault, block as u64, site.location());
+            }
+        },
+    );
 }
 
 /// As [`realloc`], for any alignment. At most the first `used` bytes are kept.
@@ -150,14 +157,22 @@ pub(crate) unsafe fn release(block: *mut u8, site: Site) {
 #[inline(never)]
 pub(crate) unsafe fn resize(block: *mut u8, used: usize, size: usize, align: usize, site: Site) -> *mut u8 {
     let room = if CHECKED { checked::size(block as u64) } else { heap::usable_size(block as u64) } as usize;
-    // A block stays where it is unless it would waste more than a class does. In checked mode it
-    // always moves, so that a stale pointer to it is found.
-    let stays = !CHECKED && room != 0 && size <= room && room - size <= room / 8 + 15;
-    if stays && block as usize & (align - 1) == 0 {
+    // In checked mode a block always moves, so that a stale pointer to it is found.
+    let may_stay = !CHECKED && room != 0 && block as usize & (align - 1) == 0;
+    // SAFETY: by the contract.
+    let resize_run = || may_stay && unsafe { heap::resize_run(block as u64, size as u64) };
+    // A block stays where it is unless it would waste more than a class does.
+    if (heap::suits_a_run(size as u64) && resize_run()) || (may_stay && size <= room && room - size <= room / 8 + 15) {
         return block;
     }
-    let moved = allocate(size, align, site);
-    if !moved.is_null() && !block.is_null() {
+    let moved = try_allocate(size, align, site);
+    if moved.is_null() {
+        // That has drained any stock that was in the run's way. And a block always has room to shrink.
+        if resize_run() || (may_stay && size <= room) {
+            return block;
+        }
+        heap::count_failure(size as u64);
+    } else {
         // SAFETY: both blocks are ours, and hold that many bytes.
         unsafe {
             bytes::copy(block, moved, used.min(room).min(size));

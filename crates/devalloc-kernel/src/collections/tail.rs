@@ -110,7 +110,7 @@ impl Tail {
         while let Draw::Refilling = self.decode() {
             // Relaxed: the next draw acquires. No two publications have the same end.
             while Self(tail.load(Relaxed)).end() == self.end() {
-                hardware::pause_long();
+                hardware::pause_for(2048);
             }
             self = Self::draw(Lanes::batch(), tail);
         }

@@ -3,6 +3,7 @@
 //! `ptx` and its twin `cpu` export the same names. No other module knows which of them it runs on.
 
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering;
 
 mod anywhere;
@@ -117,6 +118,18 @@ impl<W> InShared<W> {
     }
 }
 
+/// Sixteen bytes that move in one instruction.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Granule(MaybeUninit<[u64; 2]>);
+
+impl Granule {
+    #[inline(always)]
+    pub fn splat(byte: u8) -> Self {
+        Self(MaybeUninit::new([u64::from_ne_bytes([byte; 8]); 2]))
+    }
+}
+
 /// A set of lanes of the calling thread's warp, one bit each.
 ///
 /// Every lane in the set must make the same sequence of collective calls on it.
@@ -178,6 +191,16 @@ impl core::ops::BitAnd for Lanes {
     fn bitand(self, other: Self) -> Self {
         Self(self.0 & other.0)
     }
+}
+
+/// Runs a rare `call` with `state` [`on_stack`].
+#[inline(always)]
+pub fn parking<T: Copy, R>(state: &mut T, call: impl FnOnce() -> R) -> R {
+    let mut parked = *state;
+    on_stack(&mut parked);
+    let result = call();
+    *state = parked;
+    result
 }
 
 /// A word whose lowest `count` bits are set, for a count from 1 to 32.

@@ -7,8 +7,9 @@
 use core::ops::Range;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
+use super::Order;
 use super::metadata::{geometry, wide};
-use crate::abi::{Fault, FileName, Life, Note, POISON, Quarantine, RED};
+use crate::abi::{Fault, FileName, Life, Note, POISON, Quarantine, RED, footprint};
 use crate::hardware::{self, Atom, Cell, InGlobal, Op};
 use crate::simt::bytes;
 use crate::simt::failure::{self, Site};
@@ -77,12 +78,13 @@ fn counter(counter: Quarantine) -> InGlobal<u64> {
     wide(geometry().quarantine(counter))
 }
 
-/// As [`super::allocate`], for a block of `size` bytes whose footprint is `padded`.
-#[inline]
-pub fn allocate(size: u64, padded: u64, align: u64, site: Site) -> u64 {
+/// As [`super::allocate`], for a block of `size` bytes.
+#[inline(never)]
+pub fn allocate(size: u64, align: u64, site: Site) -> u64 {
+    let order = Order::new(footprint(size), align);
     // Runs that had to go round quarantined blocks would leave gaps, and an empty heap would then
     // hold fewer than a fresh one. Acquire pairs with the release below, which follows such a flush.
-    if padded > geometry().slab_size().into()
+    if order.padded() > geometry().slab_size().into()
         && geometry().slabs != 0
         && counter(Quarantine::Allocated).load(Acquire) == counter(Quarantine::Entered).load(Relaxed)
     {
@@ -90,7 +92,7 @@ pub fn allocate(size: u64, padded: u64, align: u64, site: Site) -> u64 {
     }
     let mut flushed = false;
     let address = loop {
-        let address = super::allocate(padded, align);
+        let address = super::allocate(order);
         if address != 0 || flushed {
             break address;
         }

@@ -3,11 +3,11 @@
 //! The rest of the heap takes every position from [`Geometry`], for a slab, class or cursor that
 //! exists. Without a bound heap there is none, so nothing is accessed.
 
-use core::iter::successors;
+use core::marker::PhantomData;
 use core::mem::offset_of;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering;
 
-use crate::abi::{Class, ClassInfo, Counter, Descriptor, Geometry, Moves, SlabState};
+use crate::abi::{Class, ClassInfo, Descriptor, Geometry, Hint, Leaf, SlabState, Summary, Transit};
 use crate::hardware::{self, Atom, Cell, InGlobal, Op};
 
 #[inline(always)]
@@ -17,88 +17,103 @@ pub fn geometry() -> Geometry {
 }
 
 #[inline(always)]
-pub(super) fn class(class: Class) -> ClassInfo {
-    // SAFETY: a class comes from a size of at most half a slab, so it is in the table.
-    unsafe { hardware::constant(offset_of!(Descriptor, classes) as u32, class.0) }
+pub fn class(class: Class) -> ClassInfo {
+    // SAFETY: a class comes from a size no larger than the heap's largest, so it is in the table.
+    unsafe { hardware::constant(offset_of!(Descriptor, classes) as u32, class.index()) }
 }
 
-/// Where a level starts in a tree.
+/// Where a level starts in a bitmap.
 #[inline(always)]
-pub(super) fn level_start(level: u32) -> u32 {
+pub fn level_start(level: u32) -> u32 {
     // SAFETY: levels stay below the geometry's depth, so they are in the table.
     unsafe { hardware::constant(offset_of!(Descriptor, levels) as u32, level) }
 }
 
 #[inline(always)]
-pub(super) fn word(position: u32) -> InGlobal<u32> {
+fn address(position: u32) -> u64 {
+    geometry().metadata + 4 * u64::from(position)
+}
+
+#[inline(always)]
+pub fn word(position: u32) -> InGlobal<u32> {
     // SAFETY: see the module's comment. Each position is used with one width, and only atomically.
-    unsafe { InGlobal::at(geometry().metadata + 4 * u64::from(position)) }
+    unsafe { InGlobal::at(address(position)) }
 }
 
 #[inline(always)]
-pub(super) fn wide(position: u32) -> InGlobal<u64> {
+pub fn wide(position: u32) -> InGlobal<u64> {
     // SAFETY: as in `word`; the geometry puts 64-bit words at even positions.
-    unsafe { InGlobal::at(geometry().metadata + 4 * u64::from(position)) }
+    unsafe { InGlobal::at(address(position)) }
 }
 
 #[inline(always)]
-pub(super) fn state_word(slab: u32) -> InGlobal<u32> {
-    word(geometry().state(slab))
+pub fn hint(hint: Hint) -> InGlobal<u32> {
+    word(hint.position())
 }
 
-/// Those of the slabs from `first` up to `end`, which is higher. With a count in place of the stride,
-/// LLVM would unroll the caller's loop, into more registers.
 #[inline(always)]
-pub(super) fn state_words(first: u32, end: u32) -> impl Iterator<Item = InGlobal<u32>> {
-    let geometry = geometry();
-    let next = move |&at: &u32| Some(at + geometry.record_words).filter(|&at| at != geometry.state(end));
-    // SAFETY: as in `word`.
-    successors(Some(geometry.state(first)), next)
-        .map(move |at| unsafe { InGlobal::at(geometry.metadata + 4 * u64::from(at)) })
+pub fn state(slab: u32) -> Typed<SlabState> {
+    Typed::at(geometry().state(slab))
 }
 
-/// A slab's state, in no order with other accesses.
+/// The count of one class's cursors, or of all.
 #[inline(always)]
-pub(super) fn state(slab: u32) -> SlabState {
-    SlabState(state_word(slab).load(Relaxed))
+pub fn transit(class: Option<Class>) -> Typed<Transit> {
+    Typed::at(class.map_or(Geometry::TRANSIT, Geometry::transit))
 }
 
-impl Counter {
+#[inline(always)]
+pub fn leaf(index: u32) -> Typed<Leaf> {
+    Typed::at(geometry().leaf(index))
+}
+
+/// The summary of `level` that covers `slab`.
+#[inline(always)]
+pub fn summary(level: u32, slab: u32) -> Typed<Summary> {
+    // SAFETY: levels stay within the geometry's height, so they are in the table.
+    let start: u32 = unsafe { hardware::constant(offset_of!(Descriptor, summaries) as u32, level) };
+    Typed::at(start + 2 * (slab >> Geometry::summary_shift(level)))
+}
+
+/// A 64-bit word that holds a `T`. Calls with a result return the old value.
+#[derive(Clone, Copy)]
+pub struct Typed<T>(InGlobal<u64>, PhantomData<T>);
+
+impl<T: From<u64> + Into<u64>> Typed<T> {
     #[inline(always)]
-    pub(super) fn word(self) -> InGlobal<u32> {
-        word(self.position())
+    pub fn at(position: u32) -> Self {
+        Self(wide(position), PhantomData)
     }
 
-    /// Announces a move on each of `counters`, before it hides anything. Returns the first as it found it.
     #[inline(always)]
-    pub(super) fn begin_moves<const N: usize>(counters: [Self; N]) -> Moves {
-        let found = counters.map(|counter| wide(counter.position()).fetch(Op::Add, Moves::BEGIN, Relaxed));
-        // Pairs with the acquire before `still_since`: whoever misses what we hide sees that we began.
-        hardware::fence(Release);
-        Moves(found[0])
+    pub fn load(self, order: Ordering) -> T {
+        self.0.load(order).into()
     }
 
-    /// Ends a move, once all that it hid is in use or in sight.
     #[inline(always)]
-    pub(super) fn end_moves<const N: usize>(counters: [Self; N]) {
-        // Release pairs with `moves`. Acquire pairs with `begin_moves` of the movers whose bits we
-        // found cleared, and passes their beginning on.
-        hardware::fence(AcqRel);
-        for counter in counters {
-            wide(counter.position()).add(Moves::END);
-        }
+    pub fn store(self, value: T, order: Ordering) {
+        self.0.store(value.into(), order);
     }
 
-    /// A reading to take before a search. Acquire pairs with `end_moves`.
     #[inline(always)]
-    pub(super) fn moves(self) -> Moves {
-        Moves(wide(self.position()).load(Acquire))
+    pub fn fetch(self, op: Op, operand: u64, order: Ordering) -> T {
+        self.0.fetch(op, operand, order).into()
     }
 
-    /// Whether no move can have hidden anything from a search since `before`, if that acquired
-    /// what it read.
     #[inline(always)]
-    pub(super) fn still_since(self, before: Moves) -> bool {
-        before.still_until(Moves(wide(self.position()).load(Relaxed)))
+    pub fn compare_swap(self, current: T, new: T, order: Ordering) -> T {
+        self.0.compare_swap(current.into(), new.into(), order).into()
     }
+
+    /// A relaxed add whose result nobody waits for.
+    #[inline(always)]
+    pub fn add(self, addend: u64) {
+        self.0.add(addend);
+    }
+}
+
+/// A number below `bound`, which differs between threads and between calls, so that searchers part ways.
+#[inline(always)]
+pub fn random(bound: u32) -> u32 {
+    ((u64::from(hardware::noise().wrapping_mul(0x9e37_79b1)) * u64::from(bound)) >> 32) as u32
 }

@@ -1,53 +1,129 @@
 //! The global heap. Nothing else touches its metadata.
-//! `docs/heap.md` explains it, and why it is correct.
+//!
+//! `docs/heap.md` has the glossary, and explains why it is correct. From the bottom:
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `checked` | wraps the rest in red zones, poison and a quarantine |
-//! | `slots` | hands out and takes back small blocks, a warp at a time |
-//! | `cursors` | keeps stocks of reserved slots, and decides that a class is exhausted |
-//! | `policy` | chooses cursors, and the size of their stocks |
-//! | `reservations` | counts the reserved slots of a slab |
-//! | `runs` | hands out and takes back blocks of whole slabs |
+//! | `metadata`, `bitmap` | access to the words, and sets with levels |
 //! | `slabs` | finds, claims and releases vacant slabs |
-//! | `frontier` | suggests where to look for them, and counts the others |
-//! | `tree`, `metadata` | summarised bitmaps, and access to the words |
+//! | `runs` | blocks of whole slabs |
+//! | `spans`, `slots` | counts a span's free slots, and hands them out |
+//! | `cache` | cursors, which keep stocks of reserved slots. All above is the core, which works without them. |
+//! | `order`, `answer` | a call's arguments and progress, packed |
+//! | `classed`, `leader` | take a warp's requests to the cache or the core |
+//! | `checked` | wraps all of it in red zones, poison and a quarantine |
 //!
-//! Nothing here panics.
-//!
-//! A kernel pays for the registers of the deepest path, however cold, and `tests/ptx.rs` holds them
-//! to 32. So loops and calls return a sentinel rather than an `Option`: the undefined payload of a
-//! `None` occupies its register from the start of the kernel.
+//! Nothing here panics. A kernel pays for the registers of the deepest path, however cold, and
+//! `tests/ptx` holds them to 40. That is why some values are packed or kept on the stack, and which
+//! calls are inlined.
 
+mod answer;
+mod bitmap;
+mod cache;
 pub mod checked;
-mod cursors;
-mod frontier;
+mod classed;
+mod leader;
 mod metadata;
-mod policy;
-mod reservations;
+mod order;
 mod runs;
 pub mod services;
 mod slabs;
 mod slots;
-mod tree;
+mod spans;
 
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
-pub use self::cursors::close_all;
+use self::cache::Watch;
 use self::metadata::{geometry, wide};
+pub use self::order::Order;
+use self::order::Outcome;
+use self::slabs::{Extent, shortage};
 use crate::abi::{Class, Fault, Geometry, Use};
-use crate::hardware::{self, Atom, Cell, Lanes};
+use crate::hardware::{self, Atom, Cell, Lanes, parking};
 
-/// The address of a block of `size` bytes, or zero. `align` is a power of two that divides `size`,
-/// or at most 16.
-#[inline(always)]
-pub fn allocate(size: u64, align: u64) -> u64 {
-    let size = size.max(1);
-    if size <= u64::from(geometry().largest_small) {
-        slots::allocate(Class::of(size as u32))
-    } else {
-        runs::allocate(size, align)
+/// The address of a block, or zero. This is the one copy that all call sites share.
+#[inline(never)]
+pub fn allocate(mut order: Order) -> u64 {
+    loop {
+        let mut outcome = order.class().map_or(Outcome::EXHAUSTED, |class| classed::allocate(&mut order, class));
+        if matches!(outcome, Outcome::EXHAUSTED | Outcome::REFUSED) && order.may_be_run() {
+            outcome = allocate_run(&mut order, outcome);
+        }
+        if order.is_reclaiming() {
+            cache::end_reclaiming();
+        }
+        if outcome.address().is_some() || !may_reclaim(order, outcome) {
+            return outcome.address().unwrap_or(0);
+        }
+        parking(&mut order, cache::reclaim);
+        order = order.reclaiming();
     }
+}
+
+/// Whether an order that has failed is to drain the stocks and try once more. If not, it gets null.
+#[cold]
+#[inline(never)]
+fn may_reclaim(order: Order, outcome: Outcome) -> bool {
+    if outcome != Outcome::EXHAUSTED || order.may_be_run() {
+        if outcome != Outcome::EXHAUSTED && !order.is_reclaiming() && !shortage::is_hopeless(order.reach()) {
+            return true;
+        }
+        shortage::note_refusal(order.reach());
+    }
+    if order.is_counted() {
+        count_failure(order.size());
+    }
+    false
+}
+
+/// Tries for a run, after the `outcome` of a try for a slot: for a size that has no spans, or when no
+/// extent is long enough for one.
+#[inline(always)]
+fn allocate_run(order: &mut Order, outcome: Outcome) -> Outcome {
+    // The loads come before the branch, so that they travel together.
+    let is_likely = slabs::may_fit(order.request().least()) & !shortage::covers(order.request().least());
+    let mut taken = if is_likely { slabs::take_next(order.request()) } else { Extent::EMPTY };
+    if taken.is_empty() {
+        let mut state = (*order, if outcome == Outcome::REFUSED { Watch::BLIND } else { Watch::begin(None) });
+        let request = order.searching(order.request());
+        taken = parking(&mut state, || slabs::take(request));
+        *order = state.0;
+        if taken.is_empty() {
+            // Pairs with `note_opened`, through the words that the search read.
+            hardware::fence(Acquire);
+            return if state.1.saw_all(Class::at(0)) { Outcome::EXHAUSTED } else { Outcome::REFUSED };
+        }
+    }
+    runs::install(taken);
+    Outcome::block(geometry().address(taken.first))
+}
+
+/// Makes every slab vacant that only a stock holds.
+#[inline(always)]
+pub fn drain_all() {
+    cache::reclaim();
+    cache::end_reclaiming();
+}
+
+/// Where a block would start.
+enum Place {
+    Slot { class: Class, slab: u32, slot: u32 },
+    Run { slab: u32, slabs: u32 },
+}
+
+/// Says what can start at `address`, from the state of its slab. Whether a slot is live is up to its bit.
+#[inline(always)]
+fn place(address: u64) -> Result<Place, Fault> {
+    let (slab, offset) = geometry().locate(address).ok_or(Fault::Foreign)?;
+    // Relaxed: a live block keeps its slab's use from changing, and its allocation came before.
+    let (class, before) = match metadata::state(slab).load(Relaxed).decode() {
+        Use::Span(span) => (span.class, 0),
+        Use::Later { class, slabs } => (class, slabs),
+        Use::Run { slabs } => return if offset == 0 { Ok(Place::Run { slab, slabs }) } else { Err(Fault::Inner) },
+        Use::None => return Err(Fault::NotLive),
+    };
+    let slot = slots::slot_at(class, offset + (before << geometry().slab_shift)).ok_or(Fault::Inner)?;
+    Ok(Place::Slot { class, slab: slab - before, slot })
 }
 
 /// Takes back the block at `address`, or says why that is no live block.
@@ -56,26 +132,37 @@ pub fn allocate(size: u64, align: u64) -> u64 {
 /// If a block is live at `address`, the caller owns it, and nobody uses it afterwards.
 #[inline(always)]
 pub unsafe fn free(address: u64) -> Result<(), Fault> {
-    let (slab, offset) = geometry().locate(address).ok_or(Fault::Foreign)?;
-    // Relaxed: a live block keeps its slab's use from changing, and its allocation came before.
-    let state = metadata::state(slab);
-    match state.usage() {
-        Use::Slots { class, .. } => slots::free(slab, class, offset),
-        Use::Run { .. } if offset == 0 => runs::free(slab, state),
-        Use::Run { .. } => Err(Fault::Inner),
-        Use::None => Err(Fault::NotLive),
+    match place(address)? {
+        Place::Slot { slab, slot, .. } => slots::free(slab, slot).then_some(()).ok_or(Fault::NotLive),
+        Place::Run { slab, slabs } => runs::free(slab, slabs),
     }
 }
 
-/// The bytes that the block at `address` has room for; zero if no block can start there.
+/// The bytes that the block at `address` has room for; zero if none is live there.
 #[inline]
 pub fn usable_size(address: u64) -> u64 {
-    let Some((slab, offset)) = geometry().locate(address) else { return 0 };
-    match metadata::state(slab).usage() {
-        Use::Slots { class, .. } if slots::slot_at(class, offset).is_some() => class.size().into(),
-        Use::Run { slabs } if offset == 0 => geometry().bytes(slabs),
+    match place(address) {
+        Ok(Place::Slot { class, slab, slot }) if slots::is_taken(slab, slot) => class.size().into(),
+        Ok(Place::Run { slabs, .. }) => geometry().bytes(slabs),
         _ => 0,
     }
+}
+
+/// Whether a block of `size` bytes is best kept as a run, rather than in a slot.
+#[inline]
+pub fn suits_a_run(size: u64) -> bool {
+    Order::new(size, 1).class().is_none()
+}
+
+/// Gives the run at `address` the slabs for `size` bytes, without moving it. Returns whether it could.
+///
+/// # Safety
+/// If a block is live at `address`, the caller owns it, and nobody uses more than `size` bytes of it afterwards.
+#[inline]
+pub unsafe fn resize_run(address: u64, size: u64) -> bool {
+    let Ok(Place::Run { slab, slabs }) = place(address) else { return false };
+    let fits = size <= geometry().bytes(geometry().slabs - slab);
+    fits && runs::resize(slab, slabs, geometry().slabs_for(size.max(1)))
 }
 
 /// Counts a request of `size` bytes that got null.

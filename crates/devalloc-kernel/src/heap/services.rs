@@ -5,7 +5,7 @@ use devalloc_macros::service;
 use super::checked;
 use crate::abi::CHECKED;
 
-/// Makes every slab vacant that holds no live block. One thread.
+/// Makes every slab vacant that holds no live block. Any grid will do.
 ///
 /// # Safety
 /// There is no condition.
@@ -14,5 +14,5 @@ pub unsafe fn devalloc_settle() {
     if CHECKED {
         checked::flush();
     }
-    super::close_all();
+    super::drain_all();
 }

@@ -1,141 +1,120 @@
-//! Small blocks, a warp at a time. A slot's bit is the truth: setting it takes the block.
+//! The bits of a span's slots. They are the truth: setting one takes its block.
 //!
-//! Lanes with consecutive slots in one word form a segment, whose first lane, its head, changes all
-//! their bits with one atomic operation.
+//! Lanes with consecutive slots in one word form a *segment*, whose first lane changes all their bits
+//! with one atomic operation.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::bitmap::{any_bit, nth_bit};
 use super::metadata::{self, geometry, word};
-use super::{cursors, policy, reservations};
-use crate::abi::{Class, Cursor, Fault, Post};
+use super::spans;
+use crate::abi::{Class, GRANULE};
 use crate::hardware::{self, Atom, Cell, Lanes, Op, low_bits};
 
-/// The slab in which a good ticket is a reservation, and the slot that it suggests.
+/// Collective: takes each lane's slot, if it is `wanted` and free. Returns whether it got it.
+///
+/// The lanes of a `group` that want one have reservations for consecutive slots, from its first lane
+/// on and to the end of a span or of the group. The acquire reaches them at their next `sync`.
 #[inline(always)]
-fn place(class: Class, ticket: Cursor) -> (u32, u32) {
-    let info = metadata::class(class);
-    let slabs = info.whole_slabs(ticket.drawn());
-    (ticket.first() + slabs, ticket.drawn().wrapping_sub(slabs.wrapping_mul(info.slots)))
-}
-
-#[inline(always)]
-fn address(class: Class, slab: u32, slot: u32) -> u64 {
-    geometry().address(slab) + u64::from(slot * class.size())
-}
-
-/// Draws a ticket for each lane, and claims the slots that the good ones suggest. Returns the
-/// lane's block, or the ticket that did not get it one.
-#[inline(always)]
-fn attempt(lanes: Lanes, post: Post) -> Result<u64, Cursor> {
-    let (group, class) = (lanes.matching(post.0), post.class());
-    let (rank, count) = (group.before_me().count(), group.count());
-    let drawn = if rank == 0 { cursors::draw(post, count) } else { Cursor::CLOSED };
-    let ticket = Cursor(lanes.shuffle_wide(drawn.0, group.first())).skip(rank);
-
-    let (slab, slot) = place(class, ticket);
-    let is_head = ticket.is_good() && (rank == 0 || slot.is_multiple_of(32));
+pub fn take_consecutive(lanes: Lanes, group: Lanes, class: Class, (slab, slot): (u32, u32), wanted: bool) -> bool {
+    let rank = group.before_me().count();
+    let is_first = wanted && (rank == 0 || slot.is_multiple_of(32));
     let mut old = 0;
-    if is_head {
-        // A stock ends with a slab, so the segment's tickets are all good.
-        let bits = low_bits((count - rank).min(metadata::class(class).slots - slot)) << (slot % 32);
-        // Acquire pairs with the fence in `free`: the blocks' last owners are done with them.
+    if is_first {
+        let bits = low_bits((group.count() - rank).min(metadata::class(class).slots - slot)) << (slot % 32);
+        // Acquire pairs with the fence in `clear`: the blocks' last owners are done with them.
         old = word(geometry().bits(slab, slot)).fetch(Op::Or, bits, Acquire);
     }
-    let old = lanes.shuffle(old, (lanes.ballot(is_head) & group).through_me().last());
-    // Passes the leaders' and the heads' acquires on to their lanes.
-    lanes.sync();
-    if ticket.is_good() && old >> (slot % 32) & 1 == 0 { Ok(address(class, slab, slot)) } else { Err(ticket) }
+    let old = lanes.shuffle(old, (lanes.ballot(is_first) & group).through_me().last());
+    wanted && old >> (slot % 32) & 1 == 0
 }
 
-/// The address of a block of `class`, or zero.
+/// Collective: suggests a free slot of the span at `slab` to each lane, and another to each that passes the same span.
+///
+/// Those lanes read a word each, from that of the first one's `slot` on, and share out the holes that they see.
 #[inline(always)]
-pub fn allocate(class: Class) -> u64 {
-    let mut post = policy::home(class);
-    loop {
-        let mut ticket = match Lanes::with_active(
-            #[inline(always)]
-            |lanes| attempt(lanes, post),
-        ) {
-            Ok(address) => return address,
-            Err(ticket) => ticket,
-        };
-        if !ticket.is_good() {
-            let Some(better) = recover(post, ticket) else { return 0 };
-            ticket = better;
-        }
-        if ticket.is_good() {
-            return search(post.class(), ticket);
-        }
-        post = ticket.next_post(post);
+pub fn suggest(lanes: Lanes, class: Class, slab: u32, slot: u32) -> u32 {
+    let (group, slots) = (lanes.matching(slab), metadata::class(class).slots);
+    let (rank, start) = (group.before_me().count(), lanes.shuffle(slot, group.first()));
+    let at = (start & !31) + 32 * rank;
+    let at = if at < slots { at } else { at - slots.next_multiple_of(32) };
+    // Relaxed: the `or` decides.
+    let free = if 32 * rank < slots {
+        low_bits((slots - at).min(32)) & !word(geometry().bits(slab, at)).load(Relaxed)
+    } else {
+        0
+    };
+
+    let (mut before, mut total) = (0, 0);
+    for bit in 0..6 {
+        let have = lanes.ballot(free.count_ones() >> bit & 1 != 0) & group;
+        (before, total) = (before + (have.before_me().count() << bit), total + (have.count() << bit));
     }
+    // Warps that come to one span at the same time start at different holes.
+    let hole = start % 32 * total.saturating_sub(group.count()) / 32 + rank;
+    // The last lane with no more than that many holes before its own.
+    let mut source = 0;
+    for half in [16, 8, 4, 2, 1] {
+        let next = Lanes(group.0 >> (source + half) << (source + half));
+        let is_before = (lanes.shuffle(before, next.first()) <= hole) & (next.0 != 0);
+        source += if is_before { half } else { 0 };
+    }
+    let [before, free, at] = [before, free, at].map(|value| lanes.shuffle(value, source));
+    if hole < total { at + nth_bit(free, hole - before) } else { slot }
 }
 
-/// Tries to get the lanes whose `ticket` was refused a good one. `None` if the class is exhausted.
+/// Takes a free slot of the span at `slab`: `slot`, or one near it. The caller's reservation guarantees that there is one.
 #[inline(always)]
-fn recover(post: Post, ticket: Cursor) -> Option<Cursor> {
-    let lanes = Lanes::active();
-    // The leader's ticket stands for the group's.
-    let group = lanes.matching(post.0 | ticket.plight());
-    let keeper = lanes.ballot(ticket.makes_keeper()) & group;
-    let leader = if keeper.0 != 0 { keeper } else { group }.first();
-    let answer = if hardware::lane() == leader { cursors::recover(post, group, ticket) } else { Cursor::CLOSED };
-    let tickets = Cursor(group.shuffle_wide(answer.0, leader));
-    // Passes the leader's acquires on to its lanes.
-    group.sync();
-    (tickets != Cursor::EXHAUSTED).then(|| tickets.skip(group.before_me().count()))
-}
-
-/// Takes any free slot of a good ticket's slab. The reservation guarantees that there is one.
-#[cold]
-#[inline(never)]
-fn search(class: Class, ticket: Cursor) -> u64 {
-    let (slab, mut slot) = place(class, ticket);
-    let (slots, lane) = (metadata::class(class).slots, hardware::lane());
-    // After the suggestion, each lane starts at its own word, and prefers its own bit.
-    let mut next = (lane * slots / 32) & !31;
+pub fn take_any(class: Class, slab: u32, mut slot: u32) -> u32 {
+    let slots = metadata::class(class).slots;
     loop {
-        // Acquire pairs with the fence in `free`.
+        // Acquire pairs with the fence in `clear`.
         let mut taken = word(geometry().bits(slab, slot)).fetch(Op::Or, 1 << (slot % 32), Acquire);
         if taken >> (slot % 32) & 1 == 0 {
-            return address(class, slab, slot);
+            return slot;
         }
         slot &= !31;
-        let mut free = if slot + 32 == next { low_bits((slots - slot).min(32)) & !taken } else { 0 };
-        while free == 0 {
-            if next >= slots {
-                next = 0;
+        while low_bits((slots - slot).min(32)) & !taken == 0 {
+            slot += 32;
+            if slot >= slots {
+                slot = 0;
                 hardware::pause();
             }
-            (slot, next) = (next, next + 32);
+            // Relaxed: the `or` decides.
             taken = word(geometry().bits(slab, slot)).load(Relaxed);
-            free = low_bits((slots - slot).min(32)) & !taken;
         }
-        slot += (free.rotate_right(lane).trailing_zeros() + lane) % 32;
+        let free = low_bits((slots - slot).min(32)) & !taken;
+        slot += any_bit(free);
     }
 }
 
-/// The slot of `class` that starts at `offset` in a slab.
+/// The slot of `class` that starts at `offset` in a span, if the span is long enough.
 ///
 /// Lanes of different classes read the table of classes one after another, so a free does without it.
 #[inline(always)]
 pub fn slot_at(class: Class, offset: u32) -> Option<u32> {
-    let slot = hardware::divide_exactly(offset, class.size());
-    (slot * class.size() == offset && offset + class.size() <= geometry().slab_size()).then_some(slot)
+    let slot = hardware::divide_exactly(offset / GRANULE, class.granules());
+    (slot * class.size() == offset).then_some(slot)
 }
 
-/// Frees the block at `offset` in a slab of `class`.
+/// Whether a slot is handed out. Relaxed: if it is the caller's, its allocation came before.
 #[inline(always)]
-pub fn free(slab: u32, class: Class, offset: u32) -> Result<(), Fault> {
-    let slot = slot_at(class, offset).ok_or(Fault::Inner)?;
+pub fn is_taken(slab: u32, slot: u32) -> bool {
+    word(geometry().bits(slab, slot)).load(Relaxed) >> (slot % 32) & 1 != 0
+}
+
+/// Frees a slot of the span at `slab`. Returns whether it was handed out.
+#[inline(always)]
+pub fn free(slab: u32, slot: u32) -> bool {
     let (cleared, was_live) = Lanes::with_active(
         #[inline(always)]
         |lanes| clear(lanes, slab, slot),
     );
     // Only the bits that were set give a reservation back.
     if cleared != 0 {
-        reservations::give_back(slab, cleared);
+        spans::give_back(slab, cleared, true);
     }
-    if was_live { Ok(()) } else { Err(Fault::NotLive) }
+    was_live
 }
 
 /// Clears the lanes' bits. Returns how many the caller answers for, and whether its own was set.
@@ -145,24 +124,24 @@ fn clear(lanes: Lanes, slab: u32, slot: u32) -> (u32, bool) {
     let is_leader = group.before_me().0 == 0;
     let previous = lanes.shuffle(slot, group.before_me().last());
     // One address in two lanes falls into two segments, and the second finds its bit clear.
-    let is_head = is_leader || previous.wrapping_add(1) != slot || slot.is_multiple_of(32);
-    let heads = lanes.ballot(is_head) & group;
+    let is_first = is_leader || previous.wrapping_add(1) != slot || slot.is_multiple_of(32);
+    let firsts = lanes.ballot(is_first) & group;
 
     // Brings every lane's accesses to its block before the fence. That pairs with the acquires in
-    // `attempt`, `search` and `reservations`, through the relaxed operations that follow.
+    // `take_consecutive`, `take_any` and `spans`, through the relaxed operations that follow.
     lanes.sync();
     hardware::fence(Release);
 
     let mut missing = 0;
-    if is_head {
-        let later = heads.0 & !heads.through_me().0;
+    if is_first {
+        let later = firsts.0 & !firsts.through_me().0;
         let segment = group.0 & !group.before_me().0 & (later & later.wrapping_neg()).wrapping_sub(1);
         let bits = low_bits(segment.count_ones()) << (slot % 32);
         missing = bits & !word(geometry().bits(slab, slot)).fetch(Op::And, !bits, Relaxed);
     }
     let (mut cleared, mut was_live) = (group, true);
     if lanes.ballot(missing != 0).0 != 0 {
-        was_live = lanes.shuffle(missing, heads.through_me().last()) >> (slot % 32) & 1 == 0;
+        was_live = lanes.shuffle(missing, firsts.through_me().last()) >> (slot % 32) & 1 == 0;
         cleared = lanes.ballot(was_live) & group;
     }
     (if is_leader { cleared.count() } else { 0 }, was_live)

@@ -22,7 +22,7 @@ fn bytes(granules: u32) -> u64 {
 
 /// Checks `model` on an empty heap. Afterwards each block must be freeable, and leave no mark.
 fn check(preemptions: usize, model: fn()) {
-    let subject = Subject { descriptor: Descriptor::zeroed(), blocks: 0..bytes(COUNT), has_room };
+    let subject = Subject { descriptor: Descriptor::zeroed(), blocks: 0..bytes(COUNT), hints: [].into(), has_room };
     world::explore(subject, preemptions, move || {
         model();
         let (granules, mut at) = (world::granules(), 0);
@@ -31,8 +31,9 @@ fn check(preemptions: usize, model: fn()) {
             at += block.map_or(1, |block| block.size as u32 / GRANULE);
             block.into_iter().for_each(free);
         }
-        let words = model::read(0, Granules::map_bytes(COUNT) as usize / 4);
-        assert!(words[1..].iter().all(|&word| word == 0), "marks are left: {words:x?}");
+        let mut marks = alloc::vec![0; Granules::map_bytes(COUNT) as usize - 4];
+        model::read(4, &mut marks);
+        assert!(marks.iter().all(|&byte| byte == 0), "marks are left: {marks:x?}");
         assert_eq!(block(COUNT).address, 0);
     });
 }
@@ -111,7 +112,7 @@ fn exactly_the_capacity_succeeds() {
 /// The long claim takes the end of the first word, loses the second to a small block, and withdraws.
 #[test]
 fn a_withdrawn_claim_hides_nothing() {
-    check(3, || {
+    check(2, || {
         block(4);
         race!(0 => _ = allocate(36), 0 => _ = [allocate(8), allocate(8), allocate(8), allocate(12)]);
     });

@@ -2,6 +2,7 @@
 
 use core::cell::{Cell, RefCell};
 use core::ops::Range;
+use core::panic::Location;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -9,11 +10,12 @@ use loom::cell::UnsafeCell;
 
 use super::std;
 use super::std::boxed::Box;
+use super::std::collections::BTreeMap;
 use super::std::rc::Rc;
 use super::std::sync::Arc;
 use super::std::vec::Vec;
 use crate::abi::{Descriptor, GRANULE};
-use crate::hardware::cpu::model::{self, Resume};
+use crate::hardware::cpu::model;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
@@ -30,6 +32,8 @@ pub struct Subject {
     pub descriptor: Descriptor,
     /// The addresses that it hands out. Nothing lies there.
     pub blocks: Range<u64>,
+    /// The addresses of the words whose races are not explored.
+    pub hints: Vec<u64>,
     /// Whether it must serve a size, with no free in flight.
     pub has_room: fn(&[Granule], u64) -> bool,
 }
@@ -46,6 +50,8 @@ struct World {
 
 std::thread_local! {
     static WORLD: RefCell<Option<Rc<World>>> = const { RefCell::new(None) };
+    /// Each call of [`sometimes`], and whether its condition has held yet.
+    static REACHED: RefCell<BTreeMap<&'static Location<'static>, bool>> = RefCell::default();
 }
 
 fn world() -> Rc<World> {
@@ -56,8 +62,7 @@ fn world() -> Rc<World> {
 pub fn explore(subject: Subject, preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
-    // A thread that never ends exceeds this, which fails the model.
-    builder.max_branches = builder.max_branches.max(5000);
+    builder.max_branches = builder.max_branches.max(20_000);
     let (subject, executions) = (Arc::new(subject), Arc::new(AtomicU64::new(0)));
     let counted = executions.clone();
     builder.check(move || {
@@ -69,20 +74,37 @@ pub fn explore(subject: Subject, preemptions: usize, model: impl Fn() + Send + S
             refused: RefCell::default(),
             freed: Cell::new(false),
         })));
-        model::run_in(0, bytemuck::bytes_of(&subject.descriptor), &model);
+        in_block(0, &model);
     });
     std::println!("{executions:?} executions");
+    for (place, has_held) in REACHED.take() {
+        assert!(has_held, "no schedule meets the condition at {place}");
+    }
+}
+
+/// Fails the model unless `condition` holds in some schedule. It shows that a model still reaches its race.
+#[track_caller]
+pub fn sometimes(condition: bool) {
+    let place = Location::caller();
+    REACHED.with_borrow_mut(|reached| *reached.entry(place).or_default() |= condition);
+}
+
+pub fn descriptor() -> Descriptor {
+    world().subject.descriptor
+}
+
+/// Runs `work` as a thread of another block would.
+pub fn in_block<R>(block: u32, work: impl FnOnce() -> R) -> R {
+    model::run_in(block, bytemuck::bytes_of(&descriptor()), work)
 }
 
 /// See `race!`. Unless a thread frees, there must be no room afterwards for any size that got null.
 pub fn race<R: 'static, const N: usize>(threads: [(u32, Box<dyn FnOnce() -> R>); N]) -> [R; N] {
-    let (before, _resume) = (world(), Resume::later());
+    let before = world();
     before.refused.take();
     before.freed.set(false);
-    let spawn = |(block, work)| {
-        loom::thread::spawn(move || model::run_in(block, bytemuck::bytes_of(&world().subject.descriptor), work))
-    };
-    let results = threads.map(spawn).map(|thread| thread.join().unwrap());
+    let spawn = |(block, work)| loom::thread::spawn(move || in_block(block, work));
+    let results = model::race(&before.subject.hints, || threads.map(spawn).map(|thread| thread.join().unwrap()));
     for size in before.refused.take() {
         let is_fair = before.freed.get() || !(before.subject.has_room)(&granules(), size);
         assert!(is_fair, "{size} bytes were refused though there was room");

@@ -8,11 +8,23 @@ pub const GRANULE: u32 = 16;
 /// A size class. A size that is a multiple of a power of two has a class that is one too, so
 /// rounding a request up to its alignment is enough to honour that.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub struct Class(pub u32);
+pub struct Class(u32);
 
 impl Class {
-    /// The number of classes that fit into half of the largest slab.
-    pub const COUNT: usize = 72;
+    /// The number of classes that fit into four of the largest slabs.
+    pub const COUNT: usize = if cfg!(loom) { 4 } else { 96 };
+    /// The most slabs in a span.
+    pub const LONGEST_SPAN: u32 = 7;
+
+    #[inline(always)]
+    pub const fn at(index: u32) -> Self {
+        Self(index)
+    }
+
+    #[inline(always)]
+    pub const fn index(self) -> u32 {
+        self.0
+    }
 
     /// The smallest class that holds `size` bytes, from 1 up.
     #[inline(always)]
@@ -23,9 +35,14 @@ impl Class {
     }
 
     #[inline(always)]
-    pub const fn size(self) -> u32 {
+    pub const fn granules(self) -> u32 {
         let shift = (self.0 / 8).saturating_sub(1);
-        ((self.0 - 8 * shift + 1) << shift) * GRANULE
+        (self.0 - 8 * shift + 1) << shift
+    }
+
+    #[inline(always)]
+    pub const fn size(self) -> u32 {
+        self.granules() * GRANULE
     }
 }
 
@@ -33,36 +50,38 @@ impl Class {
 #[derive(Clone, Copy, Pod, Zeroable, Debug)]
 #[repr(C)]
 pub struct ClassInfo {
-    /// The number of blocks in a slab: two or more.
+    /// The slabs in a span.
+    pub slabs: u32,
+    /// The slots in a span. If that is less than two, the class has no spans, and its sizes get runs.
     pub slots: u32,
     slots_inverse: u32,
-    /// The number of cursors, a power of two, less one.
-    pub shard_mask: u32,
-    /// The most slabs that one cursor holds.
-    pub most_slabs: u32,
+    /// The cursors that a thread block spreads over for each lane that asks: a power of two.
+    pub shards_a_lane: u32,
 }
 
 impl ClassInfo {
-    /// The most slots that one cursor holds.
-    const MOST_SLOTS: u32 = 1 << 15;
-
-    /// A class in a heap of `slabs` slabs of `slab_size` bytes, which allows it `shards` cursors.
-    pub fn new(class: Class, slab_size: u32, slabs: u32, shards: u32) -> Self {
+    /// A class in a heap that allows spans of up to `longest` slabs.
+    pub fn new(class: Class, slab_size: u32, longest: u32) -> Self {
         let size = class.size();
-        let slots = slab_size / size;
-        // A refill holds up only the blocks that share the cursor, and larger sizes need more refills.
-        let shards = (size / 2).next_power_of_two().max(256).min(shards);
+        // The shortest span that loses no more than a twelfth at its end.
+        let slabs = (1..=longest).find(|slabs| 12 * (slabs * slab_size % size) <= slabs * slab_size).unwrap_or(1);
+        let slots = slabs * slab_size / size;
         Self {
+            slabs,
             slots,
-            slots_inverse: u32::MAX / slots + 1,
-            shard_mask: shards - 1,
-            most_slabs: (slabs / 4 / shards).min(Self::MOST_SLOTS / slots).clamp(1, 32),
+            slots_inverse: u32::MAX / slots.max(2) + 1,
+            shards_a_lane: 1 << class.granules().ilog2().clamp(3, 6),
         }
     }
 
-    /// The number of slabs that `slots` slots fill entirely. It is exact below 2^16.
     #[inline(always)]
-    pub fn whole_slabs(&self, slots: u32) -> u32 {
+    pub fn has_spans(&self) -> bool {
+        self.slots > 1
+    }
+
+    /// The number of spans that `slots` slots fill entirely. It is exact below 2^16.
+    #[inline(always)]
+    pub fn whole_spans(&self, slots: u32) -> u32 {
         ((u64::from(slots) * u64::from(self.slots_inverse)) >> 32) as u32
     }
 }
@@ -73,21 +92,19 @@ mod tests {
 
     #[test]
     fn every_size_gets_the_smallest_class_that_holds_it_and_keeps_its_alignment() {
-        for size in 1..=32768 {
+        for size in 1..=1 << 18 {
             let class = Class::of(size);
             assert!(class.size() >= size && (class.0 == 0 || Class(class.0 - 1).size() < size));
             assert!(class.size().trailing_zeros() >= size.trailing_zeros());
         }
-        assert_eq!(Class::of(32768).0 as usize, Class::COUNT - 1);
+        assert_eq!(Class::of(1 << 18).0 as usize, Class::COUNT - 1);
     }
 
     #[test]
     fn inverses_divide_exactly() {
         for class in 0..Class::COUNT as u32 {
-            let info = ClassInfo::new(Class(class), 65536, 1024, 1);
-            for n in 0..65536 {
-                assert_eq!(info.whole_slabs(n), n / info.slots);
-            }
+            let info = ClassInfo::new(Class(class), 65536, Class::LONGEST_SPAN);
+            assert!(!info.has_spans() || (0..65536).all(|n| info.whole_spans(n) == n / info.slots));
         }
     }
 }

@@ -4,7 +4,11 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::{Class, Descriptor, Image, Tree, footprint};
+use super::FAN;
+use super::class::Class;
+use super::geometry::{Bitmap, Descriptor, Hint};
+use super::notes::footprint;
+use super::words::Leaf;
 
 /// A change to a heap's metadata.
 #[derive(Debug)]
@@ -18,37 +22,49 @@ pub enum Patch {
 impl Descriptor {
     /// What turns metadata with any contents into that of an empty heap.
     pub fn format(&self) -> Vec<Patch> {
-        let geometry = &self.geometry;
-        let end = geometry.metadata + geometry.metadata_bytes(geometry.slabs);
-        vec![Patch::Zero(geometry.metadata..end), self.vacate(0..geometry.slabs)]
+        self.with_vacant(0..self.geometry.state(self.geometry.slabs), |_| u32::MAX)
     }
 
     /// How many blocks of `size` bytes the heap holds when it is empty.
     pub fn capacity_for(&self, size: u64) -> u64 {
         let (geometry, size) = (&self.geometry, footprint(size).max(1));
-        if size <= geometry.largest_small.into() {
-            u64::from(geometry.slabs) * u64::from(self.classes[Class::of(size as u32).0 as usize].slots)
-        } else {
-            u64::from(geometry.slabs) / size.div_ceil(geometry.slab_size().into())
+        let runs = |slabs: u32| u64::from(slabs) / size.div_ceil(geometry.slab_size().into());
+        let class =
+            (size <= geometry.largest_class.into()).then(|| self.classes[Class::of(size as u32).index() as usize]);
+        match class.filter(|class| class.has_spans()) {
+            Some(class) => {
+                u64::from(geometry.slabs / class.slabs) * u64::from(class.slots) + runs(geometry.slabs % class.slabs)
+            }
+            None => runs(geometry.slabs),
         }
     }
 
-    /// Makes exactly these slabs vacant.
-    fn vacate(&self, slabs: impl Iterator<Item = u32>) -> Patch {
-        let mut tree = vec![0; self.geometry.tree_words as usize];
-        self.build_tree(&mut tree, slabs);
-        Patch::Write(self.geometry.metadata + 4 * u64::from(self.geometry.root(Tree::VACANT)), tree)
+    /// Zeroes the words at `new`, gives each leaf its `vacant` slabs, and forgets all summaries and refusals.
+    pub(super) fn with_vacant(&self, new: Range<u32>, vacant: impl Fn(u32) -> u32) -> Vec<Patch> {
+        let geometry = &self.geometry;
+        let address = |position: u32| geometry.metadata + 4 * u64::from(position);
+        let existing = |leaf: u32| u32::MAX >> (32 - FAN.min(geometry.slabs - leaf * FAN));
+        let leaves: Vec<_> = (0..geometry.slabs.div_ceil(FAN)).map(|leaf| vacant(leaf) & existing(leaf)).collect();
+        let bitmap = self.bitmap_of((0..).zip(&leaves).filter(|(_, vacant)| **vacant != 0).map(|(leaf, _)| leaf));
+        let leaves = leaves.into_iter().flat_map(|vacant| bytemuck::cast::<u64, [u32; 2]>(Leaf::new(vacant).into()));
+        vec![
+            Patch::Zero(address(new.start)..address(new.end)),
+            Patch::Zero(address(geometry.leaf(0))..address(geometry.state(0))),
+            Patch::Zero(address(Hint::Refusal.position())..address(Hint::Refusal.position() + 2)),
+            Patch::Write(address(geometry.leaf(0)), leaves.collect()),
+            Patch::Write(address(geometry.root(Bitmap::VACANT)), bitmap),
+        ]
     }
-}
 
-impl Image {
-    /// This heap with another number of slabs, and what makes it so. Slabs that go must be vacant.
-    pub fn resized(&self, slabs: u32) -> (Descriptor, Vec<Patch>) {
-        let (old, mut descriptor) = (self.geometry(), self.descriptor);
-        descriptor.resize(slabs);
-        let new_records =
-            old.metadata + old.metadata_bytes(old.slabs.min(slabs))..old.metadata + old.metadata_bytes(slabs);
-        let vacant = (0..slabs).filter(|&slab| slab >= self.recorded || self.is_set(Tree::VACANT, slab));
-        (descriptor, vec![Patch::Zero(new_records), descriptor.vacate(vacant)])
+    /// The words of a bitmap that holds exactly `members`.
+    pub(super) fn bitmap_of(&self, members: impl Iterator<Item = u32>) -> Vec<u32> {
+        let mut words = vec![0; self.geometry.bitmap_words as usize];
+        for mut index in members {
+            for &start in &self.levels[..self.geometry.depth as usize] {
+                words[(start + index / FAN) as usize] |= 1 << (index % FAN);
+                index /= FAN;
+            }
+        }
+        words
     }
 }

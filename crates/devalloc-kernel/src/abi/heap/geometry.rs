@@ -1,93 +1,70 @@
 //! Where each word of a heap's metadata lies. Positions count 32-bit words from its start:
 //!
 //! ```text
-//! counters | failures | cursors | trees | one record a slab: its state, then a bit a slot
+//! counters | failures | one record a class | cursors | hints | bitmaps | leaves | summaries | one record a slab
 //! ```
 //!
-//! Only the records grow with the heap. The rest is sized for its maximum.
+//! Only the slabs' records grow with the heap. The rest is sized for its maximum.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Class, ClassInfo, Cursor, GRANULE};
+use super::class::{Class, ClassInfo, GRANULE};
+use super::words::{Cursor, CursorId, Summary};
+use super::{FAN, SUMMARY_FAN};
 
-/// The children of a tree's word. The model checker gets deep trees from a few slabs.
-pub const FAN: u32 = if cfg!(loom) { 2 } else { 32 };
-/// A run is huge if the heap holds fewer than this many of it.
-pub const HUGE_SHARE: u32 = if cfg!(loom) { 2 } else { 8 };
 /// The most slabs in a heap.
 pub const MAX_SLABS: u32 = Cursor::MAX_SLAB;
 /// The number of places in which failed requests are counted.
 pub const FAILURE_SHARDS: u32 = if cfg!(loom) { 1 } else { 32 };
 
+/// Every free of a whole span may change the surplus, which is too much for one word.
+pub const SURPLUS_PARTS: u32 = if cfg!(loom) { 1 } else { 4 };
+
 const MAX_DEPTH: usize = 6;
+const MAX_SHARDS: u32 = 1024;
 /// Words in a cache line. Words that are busy at the same time get a line each.
 const LINE: u32 = 32;
 /// Words in a sector, the unit in which memory moves.
 const SECTOR: u32 = 8;
 
-/// A word of which a heap has one. Those that count moves have 64 bits, and the others 32.
+/// A number of which a heap has one. They guide its choices, and guard no memory.
 #[derive(Clone, Copy, Debug)]
-pub enum Counter {
-    /// The slab at which to look for vacant ones next. A hint: any value is correct.
-    Frontier,
-    /// The slabs that are not vacant, among those whose number is a multiple of [`FAN`].
-    Taken,
-    /// [`Moves`](super::Moves) of both kinds: a cursor is open, or a run is being claimed.
-    Moves,
-    /// Those of the second kind alone.
-    RunClaims,
-    /// How many runs were ever freed.
-    RunsFreed,
-    /// One while a thread claims a huge run, and otherwise zero.
-    HugeTurn,
+pub enum Hint {
+    /// Where to look for vacant slabs next.
+    Rover,
+    /// A `Usage`.
+    Usage,
+    /// The most slabs that a refiller has seen in use.
+    Peak,
+    /// Counts some of the frees that release slabs. A change shows that one was in flight.
+    Frees,
+    /// Not zero if all spans may be mere stocks, left over in a heap that has been empty.
+    Leftovers,
+    /// 64 bits: the last refusal, while the heap has stayed that full.
+    Refusal,
+    /// The slabs that long requests are trying to claim, once they have lost a race.
+    Claiming,
 }
 
-impl Counter {
-    const COUNT: u32 = 6;
-
+impl Hint {
     #[inline(always)]
     pub const fn position(self) -> u32 {
         self as u32 * LINE
     }
 }
 
-/// A bitmap with summary levels: a bit above is set if the word below it is not zero.
+/// A set with levels: a bit above is set if the word below it is not zero.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Tree(u32);
+pub struct Bitmap(u32);
 
-impl Tree {
-    /// The slabs that nobody owns.
+impl Bitmap {
+    /// The leaves that have a vacant slab.
     pub const VACANT: Self = Self(0);
-    /// The cursors that are open.
-    pub const OPEN: Self = Self(1);
 
-    /// The slabs of `class` in which some slots are reserved, but not all.
+    /// The spans of `class` that have a free slot, by their first slabs.
     #[inline(always)]
     pub const fn partial(class: Class) -> Self {
-        Self(2 + class.0)
-    }
-}
-
-/// The place of a cursor: its shard, above its class.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Post(pub u32);
-
-impl Post {
-    const CLASSES: u32 = if cfg!(loom) { 2 } else { (Class::COUNT as u32).next_power_of_two() };
-
-    #[inline(always)]
-    pub const fn new(class: Class, shard: u32) -> Self {
-        Self(shard * Self::CLASSES + class.0)
-    }
-
-    #[inline(always)]
-    pub const fn class(self) -> Class {
-        Class(self.0 % Self::CLASSES)
-    }
-
-    #[inline(always)]
-    pub const fn shard(self) -> u32 {
-        self.0 / Self::CLASSES
+        Self(1 + class.index())
     }
 }
 
@@ -103,24 +80,38 @@ pub struct Geometry {
     pub report: u64,
     pub slabs: u32,
     pub slab_shift: u32,
-    /// The largest size that has a class: half a slab.
-    pub largest_small: u32,
+    /// The size of the largest class.
+    pub largest_class: u32,
     pub classes: u32,
-    /// Every `Post` is below this.
-    pub cursors: u32,
-    /// The number of levels in a tree. Level 0 holds the leaves.
+    /// The most slabs in a span.
+    longest_span: u32,
+    /// The most cursors that a class can have.
+    pub shards: u32,
+    /// Those that it has now, less one.
+    pub shard_mask: u32,
+    /// The number of levels in a bitmap. Level 0 is the lowest.
     pub depth: u32,
-    /// The length of each tree.
-    pub tree_words: u32,
-    /// The length of each record.
+    /// The highest level of summaries in use. Level 0 is the leaves.
+    pub height: u32,
+    /// The length of each bitmap.
+    pub bitmap_words: u32,
+    /// The length of each slab's record.
     pub record_words: u32,
-    trees: u32,
+    /// The hints that each class has on where its holes are: a power of two.
+    keys: u32,
+    last_holes: u32,
+    bitmaps: u32,
+    leaves: u32,
     records: u32,
 }
 
 impl Geometry {
-    const FAILURES: u32 = Counter::COUNT * LINE;
-    const CURSORS: u32 = Self::FAILURES + FAILURE_SHARDS * LINE;
+    /// The `Transit` of all cursors.
+    pub const TRANSIT: u32 = Hint::Claiming.position() + LINE;
+    const FAILURES: u32 = Self::TRANSIT + LINE;
+    const CLASSES: u32 = Self::FAILURES + FAILURE_SHARDS * LINE;
+    const CLASS_WORDS: u32 = LINE + MAX_SHARDS / 32 + SURPLUS_PARTS * LINE;
+    const CURSORS: u32 = Self::CLASSES + Class::COUNT as u32 * Self::CLASS_WORDS;
 
     #[inline(always)]
     pub fn slab_size(&self) -> u32 {
@@ -131,6 +122,12 @@ impl Geometry {
     #[inline(always)]
     pub fn bytes(&self, slabs: u32) -> u64 {
         u64::from(slabs) << self.slab_shift
+    }
+
+    /// The slabs that `size` bytes take, which are at least one and no more than the heap has.
+    #[inline(always)]
+    pub fn slabs_for(&self, size: u64) -> u32 {
+        ((size - 1) >> self.slab_shift) as u32 + 1
     }
 
     #[inline(always)]
@@ -156,40 +153,70 @@ impl Geometry {
         Self::FAILURES + shard % FAILURE_SHARDS * LINE
     }
 
-    /// A 64-bit [`Cursor`].
+    /// The `Transit` of a class's cursors.
     #[inline(always)]
-    pub fn cursor(post: Post) -> u32 {
-        Self::CURSORS + post.0 * SECTOR
+    pub fn transit(class: Class) -> u32 {
+        Self::CLASSES + class.index() * Self::CLASS_WORDS
     }
 
-    /// The start of a tree, where its root lies. [`Descriptor::levels`] count from here.
+    /// A hint, in [`SURPLUS_PARTS`] parts that add up to it: the class's sparse spans, less its open cursors.
     #[inline(always)]
-    pub fn root(&self, tree: Tree) -> u32 {
-        self.trees + tree.0 * self.tree_words
+    pub fn surplus(class: Class, part: u32) -> u32 {
+        Self::transit(class) + (2 + part % SURPLUS_PARTS) * LINE
     }
 
-    /// The number of leaf words that are not zero in [`Tree::partial`]. It follows that tree.
+    /// The word that holds a cursor's bit, which is set while it is open.
     #[inline(always)]
-    pub fn tally(&self, class: Class) -> u32 {
-        self.root(Tree::partial(class)) + self.tree_words - 1
+    pub fn open(cursor: CursorId) -> u32 {
+        Self::transit(cursor.class()) + LINE + cursor.shard() / 32
     }
 
-    /// A [`SlabState`](super::SlabState).
+    /// A `Cursor`.
+    #[inline(always)]
+    pub fn cursor(cursor: CursorId) -> u32 {
+        Self::CURSORS + u32::from(cursor) * SECTOR
+    }
+
+    /// A hint: where thread blocks with this `key` have last found holes of `class`.
+    #[inline(always)]
+    pub fn last_holes(&self, class: Class, key: u32) -> u32 {
+        self.last_holes + class.index() * self.keys + (key & (self.keys - 1))
+    }
+
+    /// The start of a bitmap, where its top word lies. [`Descriptor::levels`] count from here.
+    #[inline(always)]
+    pub fn root(&self, bitmap: Bitmap) -> u32 {
+        self.bitmaps + bitmap.0 * self.bitmap_words
+    }
+
+    /// A `Leaf`.
+    #[inline(always)]
+    pub fn leaf(&self, index: u32) -> u32 {
+        self.leaves + 2 * index
+    }
+
+    /// The logarithm of the number of slabs under a summary of `level`, or under a leaf.
+    #[inline(always)]
+    pub const fn summary_shift(level: u32) -> u32 {
+        FAN.ilog2() + level * SUMMARY_FAN.ilog2()
+    }
+
+    /// A `SlabState`.
     #[inline(always)]
     pub fn state(&self, slab: u32) -> u32 {
         self.records + slab * self.record_words
     }
 
-    /// The length of a slab's bitmap.
+    /// The number of words of slot bits in a slab's record.
     #[inline(always)]
     pub fn slot_words(&self) -> u32 {
         (self.slab_size() / GRANULE).div_ceil(32)
     }
 
-    /// The word that holds a slot's bit, which is set while the slot is handed out.
+    /// The word that holds the bit of a slot in the span at `slab`. It is set while the slot is handed out.
     #[inline(always)]
     pub fn bits(&self, slab: u32, slot: u32) -> u32 {
-        self.state(slab) + 1 + slot / 32
+        self.state(slab) + 2 + slot / 32
     }
 }
 
@@ -198,8 +225,10 @@ impl Geometry {
 #[repr(C)]
 pub struct Descriptor {
     pub geometry: Geometry,
-    /// Where each level starts in a tree, the leaves first.
+    /// Where each level starts in a bitmap.
     pub levels: [u32; MAX_DEPTH],
+    /// Where the leaves start, and each level of summaries.
+    pub summaries: [u32; MAX_DEPTH],
     pub classes: [ClassInfo; Class::COUNT],
 }
 
@@ -209,54 +238,58 @@ impl Descriptor {
         let mut this = Self::zeroed();
         let geometry = &mut this.geometry;
         geometry.slab_shift = slab_shift;
-        geometry.largest_small = geometry.slab_size() / 2;
-        geometry.classes = Class::of(geometry.largest_small).0 + 1;
-        geometry.cursors = Post::new(Class(0), shards(max_slabs)).0;
+        geometry.classes = (Class::of(4 * geometry.slab_size()).index() + 1).min(Class::COUNT as u32);
+        geometry.largest_class = Class::at(geometry.classes - 1).size();
+        // One block keeps a whole span, and a small heap has too few slabs for a long one of each class.
+        geometry.longest_span = if max_slabs >= if cfg!(loom) { 3 } else { 1024 } { Class::LONGEST_SPAN } else { 1 };
+        geometry.shards = shards(max_slabs);
 
-        // One bit more than is used, so that a search may start just past the last.
-        let mut bits = max_slabs.max(geometry.cursors) + 1;
-        let mut end = LINE;
+        let (mut bits, mut end) = (max_slabs, LINE);
         while bits > FAN {
             bits = bits.div_ceil(FAN);
             this.levels[geometry.depth as usize] = end;
             geometry.depth += 1;
+            // A search may look one word past the last.
             end += (bits + 1).next_multiple_of(LINE);
         }
         geometry.depth += 1;
-        geometry.tree_words = end + LINE;
-        geometry.trees = Geometry::cursor(Post(geometry.cursors)).next_multiple_of(LINE);
-        geometry.records = geometry.root(Tree::partial(Class(geometry.classes)));
-        geometry.record_words = (1 + geometry.slot_words()).next_multiple_of(SECTOR) + geometry.checked_words();
+        geometry.bitmap_words = end;
+        geometry.keys = (32 * geometry.shards).min(MAX_SHARDS);
+        geometry.last_holes = Geometry::cursor(CursorId::new(Class::at(0), geometry.shards)).next_multiple_of(LINE);
+        geometry.bitmaps = geometry.last_holes(Class::at(geometry.classes), 0);
+        geometry.leaves = geometry.root(Bitmap::partial(Class::at(geometry.classes)));
+        geometry.records = geometry.leaves;
+        for (level, start) in (0..=height(max_slabs)).zip(&mut this.summaries) {
+            *start = geometry.records;
+            geometry.records += (2 * max_slabs.div_ceil(1 << Geometry::summary_shift(level))).next_multiple_of(LINE);
+        }
+        geometry.record_words = (2 + geometry.slot_words()).next_multiple_of(SECTOR) + geometry.checked_words();
         this
     }
 
     /// Sets the number of slabs, and what depends on it.
     pub fn resize(&mut self, slabs: u32) {
-        self.geometry.slabs = slabs;
-        for (class, info) in (0..self.geometry.classes).zip(&mut self.classes) {
-            *info = ClassInfo::new(Class(class), self.geometry.slab_size(), slabs, shards(slabs));
-        }
-    }
-
-    /// Fills `words`, the whole of a tree, so that exactly the leaves in `set` are set.
-    pub fn build_tree(&self, words: &mut [u32], set: impl Iterator<Item = u32>) {
-        words.fill(0);
-        for mut index in set {
-            for &start in &self.levels[..self.geometry.depth as usize] {
-                let word = &mut words[(start + index / FAN) as usize];
-                let was_zero = *word == 0;
-                *word |= 1 << (index % FAN);
-                if !was_zero {
-                    break;
-                }
-                index /= FAN;
-            }
+        let geometry = &mut self.geometry;
+        (geometry.slabs, geometry.height, geometry.shard_mask) = (slabs, height(slabs), shards(slabs) - 1);
+        for (class, info) in geometry.all_classes().zip(&mut self.classes) {
+            *info = ClassInfo::new(class, geometry.slab_size(), geometry.longest_span);
         }
     }
 }
 
-/// The most cursors for one class: when all are full, they hold a quarter of the heap.
+impl Geometry {
+    pub fn all_classes(&self) -> impl Iterator<Item = Class> + use<> {
+        (0..self.classes).map(Class::at)
+    }
+}
+
+/// The most cursors for one class.
 fn shards(slabs: u32) -> u32 {
     let slabs_each = if cfg!(loom) { 2 } else { 128 };
-    1 << (slabs / slabs_each).clamp(1, 1024).ilog2()
+    1 << (slabs / slabs_each).clamp(1, MAX_SHARDS).ilog2()
+}
+
+/// The lowest level of which one summary covers `slabs`, or as many as any can.
+fn height(slabs: u32) -> u32 {
+    (1..).find(|&level| 1 << Geometry::summary_shift(level) >= slabs.min(Summary::MOST_SLABS)).unwrap_or(1)
 }

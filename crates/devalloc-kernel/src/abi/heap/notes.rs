@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use super::Geometry;
+use super::geometry::Geometry;
 use crate::abi::CHECKED;
 
 /// The smallest slot in checked mode, so that each block has a note of its own.

@@ -14,7 +14,7 @@ use std::boxed::Box;
 use bytemuck::Pod;
 
 pub use self::atomics::{fence, fence_block, load_cached};
-use super::{Lanes, Space, WARP};
+use super::{Granule, Lanes, Space, WARP};
 
 /// A kind of call among lanes. As on a GPU, calls of different kinds do not meet.
 #[derive(Clone, Copy, PartialEq)]
@@ -116,6 +116,17 @@ pub fn lanes_before() -> u32 {
     (1 << lane()) - 1
 }
 
+pub use core::convert::identity as afresh;
+
+#[inline]
+pub fn on_stack<T>(_: &mut T) {}
+
+#[inline]
+pub fn block_key() -> u32 {
+    let [x, y, z] = block_index();
+    x.wrapping_add(y.wrapping_mul(37)).wrapping_add(z.wrapping_mul(101))
+}
+
 #[inline]
 pub fn highest_bit(bits: u32) -> u32 {
     31u32.wrapping_sub(bits.leading_zeros())
@@ -152,6 +163,10 @@ impl Lanes {
     #[track_caller]
     pub fn with_active<R>(work: impl FnOnce(Self) -> R) -> R {
         work(Self::active())
+    }
+
+    pub fn specialised<R>(self, work: impl FnOnce(Self) -> R) -> R {
+        work(self)
     }
 
     fn exchange(self, kind: Collective, value: u32) -> (u32, [u32; WARP as usize]) {
@@ -203,10 +218,12 @@ pub fn pause() {
     current(|thread| thread.scheduler.pause());
 }
 
-pub use pause as pause_long;
-
 /// Whether [`exit`] ends only the calling thread. If not, it ends the process without a word.
 pub const CAN_EXIT: bool = cfg!(panic = "unwind");
+
+pub fn pause_for(_: u32) {
+    pause();
+}
 
 pub fn exit() -> ! {
     std::panic::resume_unwind(Box::new(Exit))
@@ -271,6 +288,25 @@ pub unsafe fn zero_shared(address: u32) {
 pub fn shared_pointer(address: u32) -> *mut u8 {
     current(|thread| thread.shared.wrapping_add(address as usize)).unwrap_or(ptr::null_mut())
 }
+
+/// # Safety
+/// The 16 bytes are aligned, and valid for reads.
+#[inline]
+pub unsafe fn load_granule(from: *const u8) -> Granule {
+    // SAFETY: by the contract.
+    unsafe { from.cast::<Granule>().read() }
+}
+
+/// # Safety
+/// The 16 bytes are aligned, and valid for writes.
+#[inline]
+pub unsafe fn store_granule(to: *mut u8, granule: Granule) {
+    // SAFETY: by the contract.
+    unsafe { to.cast::<Granule>().write(granule) }
+}
+
+#[inline]
+pub fn prefetch(_: *const u8) {}
 
 pub fn print(text: core::fmt::Arguments) {
     // Formatting may switch threads, so it must be over before standard output is locked.

@@ -16,7 +16,7 @@ use bytemuck::Pod;
 
 pub use self::atomics::{fence, fence_block, load_cached};
 pub use self::print::print;
-use super::{Lanes, Space};
+use super::{Granule, Lanes, Space};
 
 #[cfg(all(target_feature = "compute_50", not(target_feature = "compute_70")))]
 compile_error!(
@@ -79,7 +79,41 @@ pub fn lane() -> u32 {
 
 #[inline(always)]
 pub fn lanes_before() -> u32 {
-    special!("lanemask_lt")
+    let mask;
+    // SAFETY: only reads a register. It is not `pure`, so that it is read `afresh`.
+    unsafe { asm!("mov.u32 {}, %lanemask_lt;", out(reg32) mask, options(nomem, nostack)) };
+    mask
+}
+
+/// `value`, as one that the compiler knows nothing about. So it works out anew what follows from it,
+/// and does not keep that in registers through loops and calls.
+#[inline(always)]
+pub fn afresh(mut value: u32) -> u32 {
+    // SAFETY: only copies.
+    unsafe { asm!("mov.b32 {0}, {0};", inout(reg32) value, options(nomem, nostack)) };
+    value
+}
+
+/// Keeps a local variable on the stack, so that it takes no register during calls and atomic accesses.
+#[inline(always)]
+pub fn on_stack<T>(variable: &mut T) {
+    // SAFETY: does nothing.
+    unsafe { asm!("// {}", in(reg64) variable, options(nostack)) };
+}
+
+/// A number that neighbouring blocks of a grid seldom share. It is read [`afresh`].
+#[inline(always)]
+pub fn block_key() -> u32 {
+    let key;
+    // SAFETY: only reads registers.
+    unsafe {
+        asm!(
+            "{{ .reg .b32 y, z; mov.u32 {0}, %ctaid.x; mov.u32 y, %ctaid.y; mov.u32 z, %ctaid.z;",
+            "mad.lo.u32 {0}, y, 37, {0}; mad.lo.u32 {0}, z, 101, {0}; }}",
+            out(reg32) key, options(nomem, nostack),
+        );
+    }
+    key
 }
 
 /// The number of the highest set bit, or `u32::MAX`.
@@ -118,10 +152,16 @@ pub fn launch_id() -> u64 {
 /// A number that differs between threads and between calls, to spread searches.
 #[inline(always)]
 pub fn noise() -> u32 {
-    let clock: u32;
-    // SAFETY: only reads a register.
-    unsafe { asm!("mov.u32 {}, %clock;", out(reg32) clock, options(nomem, nostack)) };
-    clock.wrapping_add(special!("ctaid.x") << 10 | special!("tid.x"))
+    let noise;
+    // SAFETY: only reads registers.
+    unsafe {
+        asm!(
+            "{{ .reg .b32 b, t; mov.u32 {0}, %clock; mov.u32 b, %ctaid.x; mov.u32 t, %tid.x;",
+            "mad.lo.u32 t, b, 1024, t; add.u32 {0}, {0}, t; }}",
+            out(reg32) noise, options(nomem, nostack),
+        );
+    }
+    noise
 }
 
 #[inline(always)]
@@ -155,6 +195,12 @@ impl Lanes {
     #[inline(always)]
     pub fn with_active<R>(work: impl FnOnce(Self) -> R) -> R {
         if active_mask() == u32::MAX { work(Self(u32::MAX)) } else { work(Self::active()) }
+    }
+
+    /// Runs `work` on these lanes, with a copy of its own for a full warp, as in [`with_active`](Self::with_active).
+    #[inline(always)]
+    pub fn specialised<R>(self, work: impl FnOnce(Self) -> R) -> R {
+        if self.0 == u32::MAX { work(Self(u32::MAX)) } else { work(self) }
     }
 
     /// Collective: the lanes that pass the same `key`.
@@ -207,8 +253,12 @@ impl Lanes {
         result
     }
 
-    /// Collective: orders the lanes' memory accesses, which the other collectives do not.
-    #[inline(always)]
+    /// Collective: orders the lanes' memory accesses, which the other collectives do not. The lanes go on as one.
+    ///
+    /// Lanes that wait at the end of a branch are let go once another enters a loop with an atomic
+    /// access, and from then on the parts run every instruction apart. `ptxas` makes this the
+    /// instruction that joins them again only if a kernel has it once. So it is never inlined.
+    #[inline(never)]
     pub fn sync(self) {
         // SAFETY: only waits.
         unsafe { asm!("bar.warp.sync {};", in(reg32) self.0, options(nostack)) };
@@ -257,16 +307,15 @@ pub fn pause() {
     unsafe { asm!("nanosleep.u32 64;", options(nostack)) };
 }
 
-/// As [`pause`], for a wait of microseconds. Many threads that asked more often would hold up the one that they wait
-/// for.
-#[inline(always)]
-pub fn pause_long() {
-    // SAFETY: only waits.
-    unsafe { asm!("nanosleep.u32 2048;", options(nostack)) };
-}
-
 /// Whether [`exit`] ends only the calling thread.
 pub const CAN_EXIT: bool = true;
+
+/// As [`pause`], for about this many nanoseconds. Many threads that asked often would hold up the one that they wait for.
+#[inline(always)]
+pub fn pause_for(nanoseconds: u32) {
+    // SAFETY: only waits.
+    unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) };
+}
 
 /// Ends the calling thread. Unlike a trap, this leaves the context usable.
 #[inline(always)]
@@ -403,4 +452,34 @@ pub fn shared_pointer(address: u32) -> *mut u8 {
         asm!("cvta.shared.u64 {}, {};", out(reg64) pointer, in(reg64) u64::from(address), options(pure, nomem, nostack));
     }
     pointer as *mut u8
+}
+
+/// Reads 16 bytes, which need not be initialised, in one instruction.
+///
+/// # Safety
+/// They are aligned, and valid for reads.
+#[inline(always)]
+pub unsafe fn load_granule(from: *const u8) -> Granule {
+    let (low, high);
+    // SAFETY: by the contract.
+    unsafe { asm!("ld.v2.b64 {{{}, {}}}, [{}];", out(reg64) low, out(reg64) high, in(reg64) from, options(nostack)) };
+    Granule(MaybeUninit::new([low, high]))
+}
+
+/// # Safety
+/// The 16 bytes are aligned, and valid for writes.
+#[inline(always)]
+pub unsafe fn store_granule(to: *mut u8, granule: Granule) {
+    // SAFETY: by the contract. Here every granule is initialised, if only by `load_granule`.
+    unsafe {
+        let [low, high] = granule.0.assume_init();
+        asm!("st.v2.b64 [{}], {{{}, {}}};", in(reg64) to, in(reg64) low, in(reg64) high, options(nostack));
+    }
+}
+
+/// Asks for a cache line of global memory. Any other address does nothing.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    // SAFETY: it accesses nothing.
+    unsafe { asm!("prefetch.L2 [{}];", in(reg64) address, options(nostack, readonly)) };
 }

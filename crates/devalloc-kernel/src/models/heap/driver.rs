@@ -1,77 +1,139 @@
 //! A global heap of a few tiny slabs, reached through its interface alone.
+//!
+//! A leaf has two slabs, and a summary two children. The rover starts at slab 0, so that a set-up's
+//! blocks lie in the order in which it allocates them, as long as it frees none.
 
-use alloc::vec;
 use alloc::vec::Vec;
-use core::sync::atomic::Ordering::Relaxed;
+use core::convert::Infallible;
 
-use crate::abi::{Descriptor, GRANULE, Image, Tree, Use};
+use crate::abi::{Class, Descriptor, GRANULE, Geometry, Hint, Image, Patch, Slab};
 use crate::hardware::cpu::model;
-use crate::hardware::{Cell, InGlobal};
-use crate::heap;
+use crate::heap::{self, Order};
 use crate::models::world::{self, Block, Granule, Subject};
 
-/// A slab holds four blocks of 16 bytes, or two of 32.
+/// A slab holds four blocks of 16 bytes, or two of 32. In a heap of three or more, four blocks of 48
+/// share a span of three.
 pub const SLAB: u64 = 64;
-const METADATA: u64 = 1 << 20;
+const METADATA: u64 = 128;
 const BLOCKS: u64 = 2 << 20;
 
-/// Checks `model` on an empty heap, and the heap after it. From four slabs on, blocks 0 and 1 have
-/// different cursors.
+/// Checks `model` on an empty heap, and the heap after it.
+///
+/// From four slabs on, blocks 0 and 1 have different cursors. That of block 1 opens only in a heap of
+/// eight, and only while no other is open.
 pub fn check(slabs: u32, preemptions: usize, model: fn()) {
     let mut descriptor = Descriptor::new(SLAB.ilog2(), slabs);
     descriptor.resize(slabs);
     (descriptor.geometry.metadata, descriptor.geometry.blocks) = (METADATA, BLOCKS);
-    // As in a large heap, a cursor's second stock spans slabs.
-    descriptor.classes.iter_mut().for_each(|class| class.most_slabs = 2);
-    let mut vacant = vec![0; descriptor.geometry.tree_words as usize];
-    descriptor.build_tree(&mut vacant, 0..slabs);
-
-    let subject = Subject { descriptor, blocks: BLOCKS..descriptor.geometry.address(slabs), has_room };
+    let (geometry, format) = (descriptor.geometry, descriptor.format());
+    let subject = Subject { descriptor, blocks: BLOCKS..geometry.address(slabs), hints: hints(&geometry), has_room };
     world::explore(subject, preemptions, move || {
-        for (position, &bits) in (descriptor.geometry.root(Tree::VACANT)..).zip(&vacant) {
-            if bits != 0 {
-                // SAFETY: under the model checker, any address will do.
-                unsafe { InGlobal::<u32>::at(METADATA + 4 * u64::from(position)) }.store(bits, Relaxed);
+        for patch in &format {
+            if let Patch::Write(address, words) = patch {
+                model::write(*address, bytemuck::cast_slice(words));
             }
         }
         model();
-        verify(descriptor);
+        verify();
     });
 }
 
-/// The invariants hold, and the heap counts as live just what the threads hold.
-fn verify(descriptor: Descriptor) {
-    let geometry = descriptor.geometry;
-    let words = model::read(METADATA, geometry.metadata_bytes(geometry.slabs) as usize / 4);
-    let image = Image { descriptor, words, recorded: geometry.slabs };
-    assert_eq!(image.verify(), Ok(()));
-    let live_bytes = |slab| match image.usage(slab) {
-        Use::Slots { class, .. } => image.live(slab) * class.size(),
-        Use::Run { slabs } => slabs * geometry.slab_size(),
-        Use::None => 0,
-    };
-    let held = world::granules().iter().flatten().count() as u32 * GRANULE;
-    assert_eq!((0..geometry.slabs).map(live_bytes).sum::<u32>(), held, "the heap miscounts its live bytes");
+fn address(position: u32) -> u64 {
+    METADATA + 4 * u64::from(position)
 }
 
-/// Whether there is a free slot for `size` bytes, or enough slabs in a row without a block.
-fn has_room(granules: &[Granule], size: u64) -> bool {
-    let slabs: Vec<_> = granules.chunks(SLAB as usize / GRANULE as usize).collect();
-    slabs.iter().any(|slab| slab.contains(&Some(size)) && slab.contains(&None))
-        || slabs.windows(size.div_ceil(SLAB) as usize).any(|run| run.concat().iter().all(Option::is_none))
+fn hints(geometry: &Geometry) -> Vec<u64> {
+    let of_heap = [Hint::Rover, Hint::Usage, Hint::Peak, Hint::Frees, Hint::Refusal].map(Hint::position);
+    let last_holes = |class| (0..8).map(move |block| geometry.last_holes(class, block));
+    let of_class = |class| last_holes(class).chain([Geometry::surplus(class, 0)]);
+    of_heap.into_iter().chain(geometry.all_classes().flat_map(of_class)).map(address).collect()
+}
+
+fn image() -> Image {
+    let read = |address, words: &mut [u32]| {
+        model::read(address, bytemuck::cast_slice_mut(words));
+        Ok::<_, Infallible>(())
+    };
+    let Ok(image) = Image::read(&world::descriptor(), read);
+    image
+}
+
+/// The invariants hold, and the heap counts as live just what the threads hold.
+pub fn verify() {
+    let (image, granules, mut held, mut at) = (image(), world::granules(), 0, 0);
+    assert_eq!(image.verify(), Ok(()));
+    while at < granules.len() {
+        let size = granules[at].unwrap_or(0);
+        if size != 0 {
+            let room = heap::usable_size(BLOCKS + at as u64 * u64::from(GRANULE));
+            assert!(room == size || room == size.next_multiple_of(SLAB), "a block of {size} bytes has {room}");
+            held += 1;
+        }
+        at += (size as usize / GRANULE as usize).max(1);
+    }
+    let live = image.slabs().map(|slab| if let Slab::Used { blocks, .. } = slab { blocks } else { 0 });
+    assert_eq!(live.sum::<u32>(), held, "the heap miscounts its live blocks");
+}
+
+/// Whether there is a free slot for `size` bytes, or enough slabs in a row that no live block keeps.
+fn has_room(_: &[Granule], size: u64) -> bool {
+    let image = image();
+    let slabs: Vec<_> = image.slabs().collect();
+    let slots = || image.descriptor.classes[Class::of(size as u32).index() as usize].slots;
+    let has_hole =
+        |slab| matches!(slab, Slab::Used { size: each, blocks: live @ 1.., .. } if each == size && live < slots());
+    size < SLAB && slabs.iter().copied().any(has_hole)
+        || slabs.windows(size.div_ceil(SLAB) as usize).any(|run| run.iter().all(|&slab| slab == Slab::Vacant))
+}
+
+/// Puts the rover at `slab`.
+pub fn aim(slab: u32) {
+    model::write(address(Hint::Rover.position()), bytemuck::bytes_of(&slab));
+}
+
+impl Block {
+    /// The slab in which it starts.
+    pub fn slab(self) -> u64 {
+        (self.address - BLOCKS) / SLAB
+    }
 }
 
 /// `size` is that of a class, or of whole slabs.
 pub fn allocate(size: u64) -> Option<Block> {
-    world::receive(Some(heap::allocate(size, GRANULE.into())).filter(|&address| address != 0), size)
+    world::receive(Some(heap::allocate(Order::new(size, GRANULE.into()))).filter(|&address| address != 0), size)
 }
 
-/// Allocates blocks for which there must be room.
+/// Allocates a block for which there must be room.
+pub fn block(size: u64) -> Block {
+    allocate(size).expect("there is room")
+}
+
 pub fn blocks<const N: usize>(size: u64) -> [Block; N] {
-    [size; N].map(|size| allocate(size).expect("there is room"))
+    [size; N].map(block)
+}
+
+pub fn try_allocate(size: u64) {
+    allocate(size);
+}
+
+/// Tries each size in turn, and counts the blocks.
+pub fn successes<const N: usize>(sizes: [u64; N]) -> usize {
+    sizes.into_iter().filter_map(allocate).count()
 }
 
 pub fn free(block: Block) {
     // SAFETY: the block is the caller's.
     assert_eq!(unsafe { heap::free(world::abandon(block)) }, Ok(()));
+}
+
+/// Allocates a block if there is room, and frees it.
+pub fn churn(size: u64) {
+    allocate(size).into_iter().for_each(free);
+}
+
+/// In an empty heap of four or more, fills the span at slab 1, so that the next stock of 32 bytes is
+/// slabs 2 and 3 if they are vacant. Slab 0 stays vacant, and is next after those.
+pub fn before_a_long_stock() {
+    aim(1);
+    assert_eq!(blocks(32).map(Block::slab), [1, 1]);
 }

@@ -1,0 +1,65 @@
+//! Whether the heap is still as full as when it last refused a request.
+//!
+//! If threads then go on freeing, each free sets off a race that nearly all must lose. So a request
+//! of a length that has been refused gives up when it first has to wait or try again. It does so only
+//! while a free is in flight, so all of this is a hint, and every access is relaxed.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::usage;
+use crate::abi::Hint;
+use crate::hardware::{self, Atom, Cell, InGlobal, Op};
+use crate::heap::metadata::{hint, wide};
+
+/// The complement of the shortest length that was refused, above the slabs in use at the time. Zero if there is none.
+#[inline(always)]
+fn refusal() -> InGlobal<u64> {
+    wide(Hint::Refusal.position())
+}
+
+/// Call this when a request has got null, which any extent of `length` slabs would have served.
+#[inline(always)]
+pub fn note_refusal(length: u32) {
+    if !covers(length) {
+        refusal().fetch(Op::Max, u64::from(!length) << 32 | u64::from(usage::in_use()), Relaxed);
+    }
+}
+
+/// Call this when slabs have been released, with those that are still in use.
+#[inline(always)]
+pub(super) fn note_in_use(in_use: u32) {
+    let level = refusal().load(Relaxed);
+    if level != 0 && in_use <= level as u32 - level as u32 / 16 {
+        refusal().store(0, Relaxed);
+    }
+}
+
+/// Whether a request for `length` slabs, or fewer, has been refused.
+#[inline(always)]
+pub fn covers(length: u32) -> bool {
+    (refusal().load(Relaxed) >> 32) as u32 >= !length
+}
+
+/// Whether a request for `length` slabs is to give up.
+#[inline(always)]
+pub fn is_hopeless(length: u32) -> bool {
+    covers(length) && {
+        let before = frees();
+        hardware::pause_for(2048);
+        frees() != before
+    }
+}
+
+/// Call this in a free that releases the slabs from `first` on. Few of those come to the counter.
+#[inline(always)]
+pub fn note_free(first: u32) {
+    if first.wrapping_mul(0x9e37_79b1) < 1 << 29 {
+        hint(Hint::Frees).add(1);
+    }
+}
+
+/// If two readings differ, a free was in flight between them.
+#[inline(always)]
+pub(super) fn frees() -> u32 {
+    hint(Hint::Frees).load(Relaxed)
+}
