@@ -11,9 +11,10 @@ use core::ops::Range;
 use super::copy::copy_share;
 use super::list::LEAST_BYTES;
 use super::tail::{Room, Tail};
-use crate::abi::{GRANULE, Header};
+use crate::abi::{CHECKED, GRANULE, Header};
 use crate::allocator::raw;
 use crate::hardware::global;
+use crate::heap;
 use crate::simt::failure::Site;
 use crate::simt::module::heap_capacity;
 
@@ -73,7 +74,12 @@ pub unsafe fn more_room<T>(header: *mut Header, count: usize, waiting: u64, site
         if list.len == list.capacity {
             let mut bytes = next_block::<T>(&list, waiting).max(least_block(count));
             let block = loop {
-                let block = raw::allocate(bytes as usize, align_of::<T>(), site) as u64;
+                let stays = !CHECKED && heap::suits_a_run(bytes) && heap::resize_run(list.elements, bytes);
+                let block = if stays {
+                    (*header).elements
+                } else {
+                    raw::allocate(bytes as usize, align_of::<T>(), site) as u64
+                };
                 // To keep it through the call would cost every kernel that pushes eight registers.
                 list = *header;
                 if block != 0 {
@@ -88,9 +94,13 @@ pub unsafe fn more_room<T>(header: *mut Header, count: usize, waiting: u64, site
             };
             let old = Link { block: list.elements, bytes: list.capacity * size };
             (list.elements, list.capacity) = (block, (bytes - (taken::<T>(&list) - old.bytes)) / size);
-            if old.block != 0 {
-                Link { block, bytes: list.capacity * size }.behind().write(old);
+            let link = Link { block, bytes: list.capacity * size }.behind();
+            if block != old.block && old.block != 0 {
+                link.write(old);
                 list.outgrown += 1;
+            } else if list.outgrown != 0 {
+                // The block has grown in place, and its link moves to its new end.
+                link.write(*old.behind());
             }
         }
         let places = (list.capacity - list.len).min(Tail::MOST_PLACES);
