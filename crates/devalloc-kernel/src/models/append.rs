@@ -14,6 +14,7 @@ use super::std::vec::Vec;
 use super::world::{self, Subject};
 use crate::abi::Descriptor;
 use crate::collections::tail::{Room, Tail};
+use crate::hardware::cpu::model::Roles;
 use crate::hardware::{Cell, InGlobal, Lanes};
 
 const FIRST_PLACE: u64 = 64;
@@ -54,7 +55,8 @@ fn push(list: &List, value: u32) -> Option<u32> {
 
 /// One thread pushes twice, and two others once. The list then has just the values that found room, without a gap.
 fn check(refills: &'static [u64], preemptions: usize) {
-    let subject = Subject { descriptor: Descriptor::zeroed(), blocks: 0..0, hints: [].into(), has_room: |_, _| false };
+    let subject =
+        Subject { descriptor: Descriptor::zeroed(), blocks: 0..0, roles: Roles::default(), has_room: |_, _| false };
     world::explore(subject, preemptions, move || {
         let room = refills.iter().sum::<u64>();
         let places = (0..room).map(|_| UnsafeCell::new(None)).collect();

@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::world::{self, Block, Granule, Subject, abandon};
 use crate::abi::{Descriptor, Fault, GRANULE};
-use crate::hardware::cpu::model;
+use crate::hardware::cpu::model::{self, Roles};
 use crate::shared::granules::Granules;
 use crate::shared::part::Part;
 
@@ -22,7 +22,8 @@ fn bytes(granules: u32) -> u64 {
 
 /// Checks `model` on an empty heap. Afterwards each block must be freeable, and leave no mark.
 fn check(preemptions: usize, model: fn()) {
-    let subject = Subject { descriptor: Descriptor::zeroed(), blocks: 0..bytes(COUNT), hints: [].into(), has_room };
+    let subject =
+        Subject { descriptor: Descriptor::zeroed(), blocks: 0..bytes(COUNT), roles: Roles::default(), has_room };
     world::explore(subject, preemptions, move || {
         model();
         let (granules, mut at) = (world::granules(), 0);

@@ -15,7 +15,7 @@ use super::std::rc::Rc;
 use super::std::sync::Arc;
 use super::std::vec::Vec;
 use crate::abi::{Descriptor, GRANULE};
-use crate::hardware::cpu::model;
+use crate::hardware::cpu::model::{self, Roles};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
@@ -32,8 +32,7 @@ pub struct Subject {
     pub descriptor: Descriptor,
     /// The addresses that it hands out. Nothing lies there.
     pub blocks: Range<u64>,
-    /// The addresses of the words whose races are not explored.
-    pub hints: Vec<u64>,
+    pub roles: Roles,
     /// Whether it must serve a size, with no free in flight.
     pub has_room: fn(&[Granule], u64) -> bool,
 }
@@ -58,7 +57,8 @@ fn world() -> Rc<World> {
     WORLD.with_borrow(Option::clone).expect("this is no model")
 }
 
-/// Runs `model` under every schedule that has up to `preemptions`.
+/// Runs `model` under the schedules that have up to `preemptions`. Once those are spent, loom runs the
+/// threads that are left in the order in which the race lists them.
 pub fn explore(subject: Subject, preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
@@ -104,7 +104,7 @@ pub fn race<R: 'static, const N: usize>(threads: [(u32, Box<dyn FnOnce() -> R>);
     before.refused.take();
     before.freed.set(false);
     let spawn = |(block, work)| loom::thread::spawn(move || in_block(block, work));
-    let results = model::race(&before.subject.hints, || threads.map(spawn).map(|thread| thread.join().unwrap()));
+    let results = model::race(&before.subject.roles, || threads.map(spawn).map(|thread| thread.join().unwrap()));
     for size in before.refused.take() {
         let is_fair = before.freed.get() || !(before.subject.has_room)(&granules(), size);
         assert!(is_fair, "{size} bytes were refused though there was room");
@@ -136,6 +136,14 @@ pub fn receive(address: Option<u64>, size: u64) -> Option<Block> {
         None => world().refused.borrow_mut().push(size),
     }
     block
+}
+
+/// Gives a block another size, and writes to all that it has had or gets.
+pub fn resize(block: Block, size: u64) -> Block {
+    write(block, None);
+    write(Block { size, ..block }, Some(size));
+    world().freed.update(|freed| freed || size < block.size);
+    Block { size, ..block }
 }
 
 /// Writes to a block for the last time. Returns its address, to be freed.

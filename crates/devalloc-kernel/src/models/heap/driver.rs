@@ -6,8 +6,8 @@
 use alloc::vec::Vec;
 use core::convert::Infallible;
 
-use crate::abi::{Class, Descriptor, GRANULE, Geometry, Hint, Image, Patch, Slab};
-use crate::hardware::cpu::model;
+use crate::abi::{Class, CursorId, Descriptor, GRANULE, Geometry, Hint, Image, Patch, Slab};
+use crate::hardware::cpu::model::{self, Roles};
 use crate::heap::{self, Order};
 use crate::models::world::{self, Block, Granule, Subject};
 
@@ -22,11 +22,17 @@ const BLOCKS: u64 = 2 << 20;
 /// From four slabs on, blocks 0 and 1 have different cursors. That of block 1 opens only in a heap of
 /// eight, and only while no other is open.
 pub fn check(slabs: u32, preemptions: usize, model: fn()) {
+    check_hiding(&[Hint::Rover, Hint::Usage, Hint::Peak, Hint::Frees, Hint::Refusal], slabs, preemptions, model);
+}
+
+/// As [`check`], which keeps more of the heap's `hints` from loom.
+pub fn check_hiding(hints: &[Hint], slabs: u32, preemptions: usize, model: fn()) {
     let mut descriptor = Descriptor::new(SLAB.ilog2(), slabs);
     descriptor.resize(slabs);
     (descriptor.geometry.metadata, descriptor.geometry.blocks) = (METADATA, BLOCKS);
     let (geometry, format) = (descriptor.geometry, descriptor.format());
-    let subject = Subject { descriptor, blocks: BLOCKS..geometry.address(slabs), hints: hints(&geometry), has_room };
+    let roles = Roles { hints: hint_words(&geometry, hints), owned: owned_words(&geometry) };
+    let subject = Subject { descriptor, blocks: BLOCKS..geometry.address(slabs), roles, has_room };
     world::explore(subject, preemptions, move || {
         for patch in &format {
             if let Patch::Write(address, words) = patch {
@@ -42,11 +48,18 @@ fn address(position: u32) -> u64 {
     METADATA + 4 * u64::from(position)
 }
 
-fn hints(geometry: &Geometry) -> Vec<u64> {
-    let of_heap = [Hint::Rover, Hint::Usage, Hint::Peak, Hint::Frees, Hint::Refusal].map(Hint::position);
+fn hint_words(geometry: &Geometry, hints: &[Hint]) -> Vec<u64> {
+    let of_heap = hints.iter().map(|hint| hint.position());
     let last_holes = |class| (0..8).map(move |block| geometry.last_holes(class, block));
     let of_class = |class| last_holes(class).chain([Geometry::surplus(class, 0)]);
-    of_heap.into_iter().chain(geometry.all_classes().flat_map(of_class)).map(address).collect()
+    of_heap.chain(geometry.all_classes().flat_map(of_class)).map(address).collect()
+}
+
+/// A slab's owner alone sets its use, and a cursor's refiller its bit, which may be alone in its word.
+fn owned_words(geometry: &Geometry) -> Vec<u64> {
+    let states = (0..geometry.slabs).map(|slab| address(geometry.state(slab)));
+    let bits = geometry.all_classes().map(|class| address(Geometry::open(CursorId::new(class, 0))));
+    states.chain(bits.filter(|_| geometry.shards == 1)).collect()
 }
 
 fn image() -> Image {
@@ -59,7 +72,7 @@ fn image() -> Image {
 }
 
 /// The invariants hold, and the heap counts as live just what the threads hold.
-pub fn verify() {
+fn verify() {
     let (image, granules, mut held, mut at) = (image(), world::granules(), 0, 0);
     assert_eq!(image.verify(), Ok(()));
     while at < granules.len() {
@@ -129,6 +142,36 @@ pub fn free(block: Block) {
 /// Allocates a block if there is room, and frees it.
 pub fn churn(size: u64) {
     allocate(size).into_iter().for_each(free);
+}
+
+/// Grows a run where it lies, if it can.
+pub fn grow(run: Block, size: u64) -> Option<Block> {
+    // SAFETY: the run is the caller's.
+    unsafe { heap::resize_run(run.address, size) }.then(|| world::resize(run, size))
+}
+
+pub fn shrink(run: Block, size: u64) -> Block {
+    let run = world::resize(run, size);
+    // SAFETY: the run is the caller's, and its end is used no more.
+    assert!(unsafe { heap::resize_run(run.address, size) });
+    run
+}
+
+/// Gives an empty heap a run of one slab for each `#` or letter of `map`. Returns those of the letters.
+pub fn lay_out<const N: usize>(map: &str) -> [Block; N] {
+    let runs: Vec<_> = map.chars().map(|sign| (sign, block(SLAB))).collect();
+    assert!((0..).zip(&runs).all(|(slab, (_, run))| run.slab() == slab));
+    runs.iter().filter(|(sign, _)| *sign == '.').for_each(|&(_, run)| free(run));
+    aim(0);
+    let named = runs.into_iter().filter(|(sign, _)| sign.is_alphabetic()).map(|(_, run)| run);
+    named.collect::<Vec<_>>().try_into().unwrap()
+}
+
+/// Searches in vain for a run of `size` bytes, which surveys the summaries and watches their leaves.
+pub fn survey(size: u64) {
+    assert!(allocate(size).is_none());
+    model::write(address(Hint::Refusal.position()), &[0; 8]);
+    aim(0);
 }
 
 /// In an empty heap of four or more, fills the span at slab 1, so that the next stock of 32 bytes is

@@ -1,12 +1,13 @@
 //! No request gets null while a stock hides room for it.
 
-use super::driver::{SLAB, before_a_long_stock, block, check, churn, successes};
+use super::driver::{SLAB, aim, before_a_long_stock, block, check, churn, lay_out, successes, try_allocate};
+use crate::hardware::cpu::model::limit_staleness;
 use crate::heap::drain_all;
 
 /// The refill may take both of the last slabs.
 #[test]
 fn a_slab_that_only_a_stock_holds_serves_another_size() {
-    check(4, 2, || {
+    check(4, 3, || {
         before_a_long_stock();
         race!(0 => _ = block(32), 1 => _ = successes([SLAB, 16]));
     });
@@ -14,7 +15,7 @@ fn a_slab_that_only_a_stock_holds_serves_another_size() {
 
 #[test]
 fn a_slab_that_only_a_stock_holds_serves_a_run() {
-    check(4, 2, || {
+    check(4, 3, || {
         before_a_long_stock();
         race!(0 => _ = block(32), 1 => _ = successes([SLAB, SLAB]));
     });
@@ -33,5 +34,36 @@ fn a_slot_is_found_in_the_slab_that_another_thread_takes_from_a_stock() {
     check(1, 2, || {
         churn(32);
         race!(0 => drain_all(), 1 => _ = block(16));
+    });
+}
+
+/// The cursor's second stock hides slab 1.
+#[test]
+fn a_search_notices_a_cursor_that_opens_meanwhile() {
+    check(5, 2, || {
+        limit_staleness(1);
+        aim(4);
+        race!(0 => _ = successes([32; 3]), 1 => try_allocate(3 * SLAB));
+    });
+}
+
+/// A stock in slab 5 makes the run reclaim. Meanwhile another cursor opens, whose second stock could hide slab 3.
+#[test]
+fn a_reclaimer_drains_a_cursor_that_opens_or_keeps_it_from_hiding_a_slab() {
+    check(10, 1, || {
+        limit_staleness(1);
+        block(SLAB);
+        aim(5);
+        churn(32);
+        race!(0 => try_allocate(7 * SLAB), 0 => { aim(1); _ = successes([16; 5]) });
+    });
+}
+
+#[test]
+fn a_slab_that_was_never_begun_passes_from_a_stock_to_a_run() {
+    check(4, 1, || {
+        before_a_long_stock();
+        let (_, _) = (block(32), block(SLAB));
+        race!(0 => drain_all(), 1 => _ = block(SLAB));
     });
 }

@@ -17,7 +17,7 @@ fn a_freed_slot_passes_to_its_next_owner() {
 /// A thread of another cursor takes the slot that the stock's last ticket suggests, and frees it.
 #[test]
 fn a_freed_slot_passes_to_the_holder_of_its_ticket() {
-    check(4, 2, || {
+    check(4, 4, || {
         block(3 * SLAB);
         churn(32);
         race!(0 => try_allocate(32), 1 => churn(32));
@@ -35,7 +35,7 @@ fn allocations_and_frees_share_a_slab() {
 
 #[test]
 fn a_thread_finds_the_room_that_it_has_freed() {
-    check(1, 2, || {
+    check(1, 3, || {
         let [a, _, b, _] = blocks(16);
         free(b);
         race!(0 => { free(a); block(16) }, 1 => block(16));
