@@ -87,8 +87,11 @@ pub fn offer(slab: u32, class: Class, count: u32) {
     // Pairs with the acquire in `reserve`.
     hardware::fence(Release);
     let span = state(slab).fetch(Op::Add, SlabState::giving_back(count), Relaxed).as_span();
-    Bitmap::partial(class).flip(slab, true);
-    count_sparse(slab, class, false, span.is_sparse_with(count));
+    // Those who have drawn from it may have freed their slots already.
+    if span.free == 0 {
+        Bitmap::partial(class).flip(slab, true);
+    }
+    count_sparse(slab, class, span.is_sparse_with(span.free), span.is_sparse_with(span.free + count));
 }
 
 /// Ends a span that is `empty`, which makes its slabs the caller's, unless a bid wins a slot of it first.

@@ -58,6 +58,23 @@ fn leave_room_off_the_grid() {
     survey(4 * SLAB);
 }
 
+/// Block 1 has another cursor, so that it may find the offer without a draw.
+#[test]
+fn an_offer_passes_a_new_span_on_to_those_who_reserve() {
+    check(4, 1, || {
+        leave_room_off_the_grid();
+        race!(0 => try_allocate(48), 1 => churn(48));
+    });
+}
+
+#[test]
+fn an_offer_adds_to_the_slots_that_were_freed_before_it() {
+    check(4, 1, || {
+        leave_room_off_the_grid();
+        race!(0 => try_allocate(48), 0 => churn(48));
+    });
+}
+
 #[test]
 fn a_stock_that_is_being_trimmed_hides_nothing() {
     check(4, 1, || {
