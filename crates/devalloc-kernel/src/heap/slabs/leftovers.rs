@@ -38,9 +38,9 @@ pub(super) fn are_suspected(is_stock: bool) -> bool {
 /// Before all cursors are drained.
 #[inline(always)]
 pub fn draining() {
-    // Relaxed: see `suspect`.
+    // Acquire pairs with `note_opened`: the caller finds the cursor whose stock has raised the suspicion.
     if hint(Hint::Leftovers).load(Relaxed) > SUSPECTED {
-        hint(Hint::Leftovers).fetch(Op::And, !ANEW, Relaxed);
+        hint(Hint::Leftovers).fetch(Op::And, !ANEW, Acquire);
     }
 }
 

@@ -69,6 +69,14 @@ fn a_stock_that_begins_as_the_last_block_is_freed_is_suspected() {
     });
 }
 
+#[test]
+fn a_stock_that_a_reclaimer_misses_stays_suspected() {
+    check(2, || {
+        race!(0 => drain_all(), 1 => leave_a_stock());
+        fill();
+    });
+}
+
 /// There are no leftovers, but the request's own cursor would count as one.
 #[test]
 fn a_span_finds_room_off_the_grid_while_no_cursor_is_open() {
