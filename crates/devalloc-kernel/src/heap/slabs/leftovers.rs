@@ -3,10 +3,10 @@
 //! Runs or spans of one length must then fill it exactly. One that lay against such a stock would leave
 //! a gap once that is drained, so they keep to multiples of their length until it has been.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::abi::Hint;
-use crate::hardware::{Atom, Cell, Op};
+use crate::hardware::{self, Atom, Cell, Op};
 use crate::heap::metadata::{hint, transit};
 
 const SUSPECTED: u32 = 1;
@@ -23,7 +23,8 @@ pub fn may_be_stock(first: u32, slabs: u32) -> bool {
 /// Call this when it may have become so.
 #[inline(always)]
 pub(super) fn suspect() {
-    // Relaxed: this is for later launches.
+    // Acquires from `note_opened` through the usage, and passes that on to `draining`.
+    hardware::fence(AcqRel);
     hint(Hint::Leftovers).store(SUSPECTED | ANEW, Relaxed);
 }
 

@@ -77,6 +77,17 @@ fn a_stock_that_a_reclaimer_misses_stays_suspected() {
     });
 }
 
+/// It is the free that raises the suspicion, after the stock has begun.
+#[test]
+fn a_reclaimer_finds_the_stock_for_which_a_free_has_raised_a_suspicion() {
+    check(2, || {
+        limit_staleness(1);
+        let run = block(SLAB);
+        race!(0 => leave_a_stock(), 0 => free(run), 0 => drain_all());
+        fill();
+    });
+}
+
 /// There are no leftovers, but the request's own cursor would count as one.
 #[test]
 fn a_span_finds_room_off_the_grid_while_no_cursor_is_open() {
