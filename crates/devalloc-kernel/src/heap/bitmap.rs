@@ -8,7 +8,7 @@
 //!
 //! Flips and searches are relaxed: a bit only says where to look, and what is found there is checked.
 
-use core::sync::atomic::Ordering::{self, Relaxed};
+use core::sync::atomic::Ordering::{self, AcqRel, Relaxed};
 
 use super::metadata::{geometry, level_start, random, word};
 use crate::abi::{Bitmap, FAN};
@@ -66,6 +66,10 @@ impl Bitmap {
     #[inline(always)]
     fn flip_from(self, mut level: u32, index: u32, on: bool) {
         while level < geometry().depth {
+            if self == Self::VACANT && !on && level != 0 {
+                // The flip stands for all claims below. This passes their `note_opened` on to whoever sees it.
+                hardware::fence(AcqRel);
+            }
             let index = index >> (level * FAN.ilog2());
             let (flipped, crossed) = self.try_flip(level, index, 1 << (index % FAN), on);
             if flipped == 0 {

@@ -3,11 +3,11 @@
 //! A claim goes upward, leaf by leaf, and backs out if it meets a taken slab. So it can only lose to
 //! one that has got higher, and of any rivals one finishes.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use super::{Extent, summaries, usage};
 use crate::abi::{Bitmap, FAN, Leaf};
-use crate::hardware::{Op, low_bits};
+use crate::hardware::{self, Op, low_bits};
 use crate::heap::metadata::leaf;
 
 /// The bits, in one leaf, of the slabs from `at` up to `end`.
@@ -144,6 +144,10 @@ fn finish(extent: Extent, vacant: bool) {
 fn announce(slab: u32, old: Leaf, crossed: bool, vacant: bool) {
     let is_watched = old.is_watched();
     if crossed {
+        if !vacant && old.vacant().count_ones() < FAN {
+            // The flip also stands for the leaf's other claims. This passes their `note_opened` on to whoever sees it.
+            hardware::fence(AcqRel);
+        }
         Bitmap::VACANT.flip(slab / FAN, vacant);
     }
     if is_watched {

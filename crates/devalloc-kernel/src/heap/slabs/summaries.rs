@@ -4,7 +4,7 @@
 //! only takes marks off the summaries above it. A search goes down wherever the bound allows what it
 //! wants, and *surveys* each summary that it leaves in vain, so that the next search passes it by.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::Extent;
 use crate::abi::{Extents, FAN, Geometry, Leaf, Summary};
@@ -106,6 +106,8 @@ fn survey(level: u32, slab: u32) {
         };
         all = all.then(at & (width(level) - 1), child, width(level - 1));
         if (at + width(level - 1)) & (width(level) - 1) == 0 {
+            // Passes the `note_opened` of the claims that it has seen on to whoever reads the summary.
+            hardware::fence(AcqRel);
             summary(level, at).fetch(Op::Xor, summary(level, at).load(Relaxed).finding(all), Relaxed);
             return;
         }

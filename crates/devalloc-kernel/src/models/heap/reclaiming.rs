@@ -67,3 +67,31 @@ fn a_slab_that_was_never_begun_passes_from_a_stock_to_a_run() {
         race!(0 => drain_all(), 1 => _ = block(SLAB));
     });
 }
+
+/// The stock takes one slab and the run the other, so that it is the run which clears their leaf's bit.
+#[test]
+fn a_run_that_takes_the_last_slab_of_a_leaf_hides_no_stock() {
+    check(2, 2, || {
+        limit_staleness(1);
+        race!(0 => try_allocate(32), 0 => try_allocate(SLAB), 1 => try_allocate(32));
+    });
+}
+
+/// They have a leaf each, and the run clears the bit above those of both.
+#[test]
+fn a_run_that_takes_the_last_leaf_hides_no_stock() {
+    check(4, 1, || {
+        let [] = lay_out(".#.#");
+        race!(0 => try_allocate(32), 0 => { aim(2); try_allocate(SLAB) }, 1 => try_allocate(32));
+    });
+}
+
+/// The last request sees nothing of the stock but the summary that the one before it has made.
+#[test]
+fn a_survey_hides_no_stock() {
+    check(5, 0, || {
+        limit_staleness(2);
+        aim(4);
+        race!(0 => _ = successes([32; 3]), 0 => try_allocate(4 * SLAB), 0 => try_allocate(3 * SLAB));
+    });
+}
