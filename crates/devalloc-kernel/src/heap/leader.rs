@@ -68,8 +68,8 @@ fn decide_by(cursor: &CursorId, has_room: impl FnOnce() -> bool) -> Answer {
         let may_open = cache::may_open(*cursor, cache::all().open());
         return if may_open { Answer::just(Verdict::Open) } else { Answer::draw_at(cache::common(*cursor)) };
     }
-    // Acquire pairs with `note_opened`.
-    if Bitmap::partial(cursor.class()).any(Acquire) {
+    // Relaxed: a stock takes only vacant slabs, and `has_room` has acquired from whoever took those.
+    if Bitmap::partial(cursor.class()).any(Relaxed) {
         Answer::just(Verdict::Holes)
     } else if watch.saw_all(cursor.class()) {
         Answer::just(if watch.is_of_all() { Verdict::Exhausted } else { Verdict::Refused })

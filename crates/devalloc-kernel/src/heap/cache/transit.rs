@@ -1,6 +1,6 @@
 //! Keeping track of the open cursors, whose stocks are free memory that no search of the core finds.
 
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::abi::{Class, CursorId, Geometry, Transit};
 use crate::hardware::{self, Atom, Cell, Op};
@@ -29,9 +29,8 @@ pub(super) fn note_opened(cursor: CursorId) -> Transit {
 /// Counts a cursor as closed, once all that it hid is in use or in sight.
 #[inline(always)]
 pub(super) fn note_closed(cursor: CursorId) {
-    // Release pairs with `Watch::begin` and `reclaim`. Acquire pairs with `note_opened` of those
-    // whose claims we have met, and passes their opening on.
-    hardware::fence(AcqRel);
+    // Pairs with `Watch::begin` and `reclaim`.
+    hardware::fence(Release);
     word(Geometry::open(cursor)).add((1u32 << (cursor.shard() % 32)).wrapping_neg());
     word(Geometry::surplus(cursor.class(), cursor.shard())).add(1);
     transit(Some(cursor.class())).add(Transit::CLOSING);
