@@ -51,7 +51,7 @@ impl<T> Lists<T> {
             Digits(ListTable::MOST as u64)
         );
         let table = Buffer::in_order(&heap.queue, ListTable::bytes(count).div_ceil(size_of::<Header>()), true)?;
-        heap.users().lists += 1;
+        *heap.users().count_of("Lists") += 1;
         Ok(Self { table, count, unmarked: false, heap: heap.clone(), elements: PhantomData })
     }
 
@@ -112,7 +112,7 @@ impl<T> Drop for Lists<T> {
     fn drop(&mut self) {
         // Only a device that has stopped working fails here, and the next wait says so.
         let _ = self.clear();
-        self.heap.users().lists -= 1;
+        *self.heap.users().count_of("Lists") -= 1;
     }
 }
 

@@ -58,13 +58,15 @@ impl HeapMemory {
     pub fn reset(&self) -> Result<()> {
         let mut turn = self.queue.turn();
         let users = self.users();
-        require!(users.lists == 0, "cannot reset a heap that has `Lists` ({}). Drop them first", users.lists);
+        for (name, &count) in &users.collections {
+            require!(count == 0, "cannot reset a heap that has `{name}` ({count}). Drop them first");
+        }
         require!(users.bindings == 0, "cannot reset a heap that has a `Binding` ({}). Drop it first", users.bindings);
         // A report points at file names in the modules, and describes the heap that it met.
         turn.settle()?;
         let descriptor = self.descriptor(&mut turn);
         users.programs().try_for_each(|program| program.reload(&descriptor))?;
-        // SAFETY: safe code keeps blocks between launches only in lists and statics.
+        // SAFETY: safe code keeps blocks between launches only in collections and statics.
         unsafe { apply(&self.queue, descriptor.format()) }
     }
 

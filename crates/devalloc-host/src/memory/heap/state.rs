@@ -1,5 +1,6 @@
 //! What all handles to one heap share.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
@@ -23,7 +24,8 @@ pub struct HeapMemory {
 /// What refers to a heap's blocks. Lock it after the queue, if both are needed.
 #[derive(Default)]
 pub struct Users {
-    pub lists: usize,
+    /// How many collections of each type, such as `Lists`, own blocks.
+    pub(super) collections: BTreeMap<&'static str, usize>,
     /// How many of the programs are other people's modules.
     pub(super) bindings: usize,
     /// Every program that is bound to the heap.
@@ -34,6 +36,11 @@ pub struct Users {
 }
 
 impl Users {
+    /// The number of collections of the type that has this `name`. The heap cannot be reset while there are any.
+    pub fn count_of(&mut self, name: &'static str) -> &mut usize {
+        self.collections.entry(name).or_default()
+    }
+
     pub fn programs(&self) -> impl Iterator<Item = Arc<dyn Program>> {
         self.programs.iter().filter_map(Weak::upgrade)
     }
