@@ -4,7 +4,9 @@ mod api;
 mod builds;
 mod bundle;
 mod chart;
+mod dist;
 mod driver;
+mod header;
 mod packages;
 mod plugin;
 mod released;
@@ -54,6 +56,13 @@ enum Task {
         debug: bool,
         dir: PathBuf,
     },
+    /// Builds the header, the library and the wheel for C++ and Python
+    Dist {
+        /// Leaves out the wheel, which needs Python and pip
+        #[arg(long, overrides_with = "no_wheel")]
+        no_wheel: bool,
+        dir: PathBuf,
+    },
     /// Stands in for the build scripts of the step `builds`
     #[command(hide = true)]
     BuildScript { kernels: String },
@@ -76,6 +85,7 @@ fn main() {
         Task::Grid { csv, svg } => chart::draw(&csv, &svg, chart::grid::picture),
         Task::Test { no_skips, names } => report::run(&steps::named(&names), no_skips),
         Task::Bundle { debug, dir } => bundle::build(&dir, debug),
+        Task::Dist { no_wheel, dir } => dist::build(&dir, !no_wheel),
         Task::BuildScript { kernels } => return devalloc_build::kernels(&kernels),
     };
     if let Err(error) = result {

@@ -99,4 +99,5 @@ pub mod __internal {
     pub use crate::hardware::{SCRATCH_BYTES, WARP, barrier, for_host as cpu, print};
     pub use crate::heap::services::devalloc_settle;
     pub use crate::simt::failure::{allocation_failed, earlier_launch_failed, panicked, report, report_panic};
+    pub use crate::simt::{failure::end_thread, module::heap_start};
 }

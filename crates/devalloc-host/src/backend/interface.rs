@@ -20,6 +20,9 @@ pub enum RawModule {
     Module(*mut c_void),
     /// The `CUfunction` of any of its kernels, for libraries that keep their `CUmodule` private.
     OfFunction(*mut c_void),
+    /// The addresses of its `devalloc_heap` and its `devalloc_layout`, for the C library. It may change in any release.
+    #[doc(hidden)]
+    Variables { heap: u64, layout: u64 },
 }
 
 /// The fewest bytes of stack for a thread that may recurse, unless the user sets another size.

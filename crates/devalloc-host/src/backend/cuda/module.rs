@@ -15,12 +15,15 @@ use crate::backend::interface::{Limits, RawModule};
 use crate::report::{Error, Result, require};
 
 const HEAP: &str = "devalloc_heap";
+const LAYOUT: &str = "devalloc_layout";
 
 pub struct Module {
     context: Arc<Context>,
     raw: sys::CUmodule,
     /// Whether we loaded it.
     owned: bool,
+    /// All that is known of a module that has no handle.
+    variables: Option<[(&'static str, u64); 2]>,
 }
 
 /// A kernel in a module, for as long as that is loaded.
@@ -42,25 +45,31 @@ fn symbol(name: &str) -> CString {
 
 impl Module {
     pub fn load(context: &Arc<Context>, ptx: &str, link: bool) -> Result<Self> {
-        Ok(Self { context: context.clone(), raw: compile(context, ptx, link)?, owned: true })
+        Ok(Self { context: context.clone(), raw: compile(context, ptx, link)?, owned: true, variables: None })
     }
 
     /// # Safety
     /// The module is in this context, and stays loaded for as long as the result is used.
     pub unsafe fn adopt(context: &Arc<Context>, module: RawModule) -> Result<Self> {
-        let (RawModule::Module(handle) | RawModule::OfFunction(handle)) = module;
+        let handle = match module {
+            RawModule::Module(handle) | RawModule::OfFunction(handle) => handle,
+            RawModule::Variables { heap, layout } => {
+                let variables = Some([(HEAP, heap), (LAYOUT, layout)]);
+                return Ok(Self { context: context.clone(), raw: ptr::null_mut(), owned: false, variables });
+            }
+        };
         require!(!handle.is_null(), "that handle is null. Load the module before you bind a heap to it");
         let mut raw = handle.cast();
         if let RawModule::OfFunction(function) = module {
             // SAFETY: by the contract, the function is live.
             unsafe { call!(context, cuFuncGetModule(&mut raw, function.cast())) }?;
         }
-        Ok(Self { context: context.clone(), raw, owned: false })
+        Ok(Self { context: context.clone(), raw, owned: false, variables: None })
     }
 
     /// Checks that it has this host's devalloc, and no heap yet.
     pub fn check(&self) -> Result<()> {
-        let refusal = match self.read::<u64>("devalloc_layout", 1)?.as_deref() {
+        let refusal = match self.read::<u64>(LAYOUT, 1)?.as_deref() {
             None => "this PTX does not contain devalloc. Build it from a crate that uses `devalloc`",
             Some([STAMP]) => {
                 require!(
@@ -91,6 +100,9 @@ impl Module {
 
     /// The address of a global of exactly `size` bytes.
     fn global(&self, name: &str, size: usize) -> Result<Option<u64>> {
+        if let Some(variables) = self.variables {
+            return Ok(variables.iter().find(|variable| variable.0 == name).map(|variable| variable.1));
+        }
         let (name, mut address, mut found) = (symbol(name), 0, 0);
         // SAFETY: the module is loaded, the name ends in a zero, and it writes only to the locals.
         match unsafe { call!(self.context, cuModuleGetGlobal_v2(&mut address, &mut found, self.raw, name.as_ptr())) } {
