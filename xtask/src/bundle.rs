@@ -9,6 +9,8 @@ use crate::{Result, plugin, run, tools};
 
 const LIMIT_MIB: f64 = 48.0;
 const SCRIPT: &str = "run";
+/// Holds the programs until the script first runs. Each has its own copy of the PTX, which packs well.
+const ARCHIVE: &str = "programs.tar.gz";
 /// Lists the bundle's files: those that its script runs, and that the next bundle may replace.
 const INDEX: &str = "devalloc-bundle.txt";
 /// Unoptimised programs would not fit.
@@ -17,7 +19,7 @@ const DEBUG: &[&str] =
 
 pub fn build(dir: &Path, debug: bool) -> Result {
     let programs = compile(debug)?;
-    let files: Vec<&str> = programs.iter().map(|(name, _)| &**name).chain([SCRIPT]).collect();
+    let files: Vec<&str> = programs.iter().map(|(name, _)| &**name).chain([SCRIPT, ARCHIVE]).collect();
     let write = || -> Result {
         make_room(dir, &files)?;
         for (name, executable) in &programs {
@@ -25,12 +27,13 @@ pub fn build(dir: &Path, debug: bool) -> Result {
             fs::create_dir_all(copy.parent().unwrap_or(dir))?;
             run(Command::new("strip").arg("-o").arg(copy).arg(executable))?;
         }
+        let names = programs.iter().map(|(name, _)| name);
+        run(Command::new("tar").current_dir(dir).args(["--remove-files", "-czf", ARCHIVE]).args(names))?;
         write_script(&dir.join(SCRIPT))
     };
     write().map_err(|error| format!("cannot write the bundle to {}: {error}", dir.display()))?;
 
-    let bytes = files.iter().map(|file| Ok(fs::metadata(dir.join(file))?.len())).sum::<Result<u64>>()?;
-    let mib = bytes as f64 / f64::from(1 << 20);
+    let mib = fs::metadata(dir.join(ARCHIVE))?.len() as f64 / f64::from(1 << 20);
     if mib >= LIMIT_MIB {
         return Err(format!(
             "the bundle takes {mib:.1} MiB, and must stay under {LIMIT_MIB}. Merge test programs, \

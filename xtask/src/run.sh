@@ -3,6 +3,12 @@
 set -u
 dir=$(dirname -- "$0")
 
+archive=$dir/programs.tar.gz
+if [ -f "$archive" ] && ! { tar -xzf - -C "$dir" <"$archive" && rm -- "$archive"; }; then
+    echo "error: cannot unpack $archive. Copy the whole bundle again, to a folder that you can write to" >&2
+    exit 1
+fi
+
 # The tests load the same PTX hundreds of times, and only the driver's cache spares compiling it each time.
 for cache in "${CUDA_CACHE_PATH-}" "${HOME:+$HOME/.nv/ComputeCache}" "$dir/jit-cache" ""; do
     mkdir -p -- "$cache" 2>/dev/null && [ -w "$cache" ] && break
