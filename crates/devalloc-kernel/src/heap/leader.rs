@@ -11,23 +11,33 @@ use super::spans;
 use crate::abi::{Bitmap, Class, CursorId};
 use crate::hardware::{self, Cell, InGlobal, on_stack};
 
+/// In a shortage, a leader gives up once it has lost so many races for holes in a row.
+const MOST_LOSSES: u32 = 4;
+
 /// How much to take, as a cursor's refiller.
 #[inline(never)]
 pub fn plan_refill(cursor: CursorId) -> Answer {
     Answer::new(Verdict::Refill, 0, 0, cache::next_stock(cursor))
 }
 
-/// What a group of `count` does while its cursor is refilled: draw from another, if one look finds stock.
+/// What a group of `count` does while its cursor is refilled: draw from another, if it finds one with stock.
 #[inline(never)]
 pub fn look_around(cursor: CursorId, count: u32) -> Answer {
-    let other = cache::any_home(cursor.class(), count);
-    if cache::has_stock(other) { Answer::draw_at(other) } else { wait(cursor) }
+    let home = cache::any_home(cursor.class(), count);
+    let mut found = cursor;
+    // There is no branch, so that the loads travel together.
+    for other in [0, 1, 2, 3].map(|n| cache::neighbour(home, n)) {
+        found = if cache::has_stock(other) { other } else { found };
+    }
+    if found != cursor { Answer::draw_at(found) } else { wait(cursor) }
 }
 
 /// Waiting for the cursor's refiller, unless that is hopeless.
 #[inline(always)]
 fn wait(cursor: CursorId) -> Answer {
-    let is_hopeless = shortage::is_hopeless(metadata::class(cursor.class()).slabs);
+    // Relaxed: it is a hint.
+    let has_holes = Bitmap::partial(cursor.class()).any(Relaxed);
+    let is_hopeless = !has_holes && shortage::is_hopeless(metadata::class(cursor.class()).slabs);
     Answer::just(if is_hopeless { Verdict::Exhausted } else { Verdict::Wait })
 }
 
@@ -73,6 +83,8 @@ fn decide_by(cursor: &CursorId, has_room: impl FnOnce() -> bool) -> Answer {
         Answer::just(Verdict::Holes)
     } else if watch.saw_all(cursor.class()) {
         Answer::just(if watch.is_of_all() { Verdict::Exhausted } else { Verdict::Refused })
+    } else if shortage::is_hopeless(metadata::class(cursor.class()).slabs) {
+        Answer::just(Verdict::Exhausted)
     } else {
         hardware::pause();
         Answer::draw_at(cache::any_open(*cursor))
@@ -105,20 +117,25 @@ pub fn fill_last_holes(cursor: CursorId, count: u32) -> Answer {
 /// Reserves up to `count` slots in a span that has holes, for as long as the class has any.
 #[inline(never)]
 pub fn fill_holes(cursor: CursorId, count: u32) -> Answer {
-    let mut delay = 64;
+    let mut losses = 0;
     loop {
-        let Some(slab) = Bitmap::partial(cursor.class()).pick() else {
-            hardware::pause_for(delay);
-            return Answer::draw_at(cursor);
-        };
-        let answer = reserve(slab, cursor.class(), count);
-        if answer.is(Verdict::Reserved) {
-            last_holes(cursor.class()).store(slab + 1, Relaxed);
-            return answer;
+        if let Some(slab) = Bitmap::partial(cursor.class()).pick() {
+            let answer = reserve(slab, cursor.class(), count);
+            if answer.is(Verdict::Reserved) {
+                last_holes(cursor.class()).store(slab + 1, Relaxed);
+                return answer;
+            }
         }
         // With more takers than holes, those who come back less often leave the words to those who win.
-        hardware::pause_for(delay);
-        delay = (2 * delay).min(4096);
+        hardware::pause_for(64 << losses.min(6));
+        losses += 1;
+        if losses >= MOST_LOSSES && shortage::is_hopeless(metadata::class(cursor.class()).slabs) {
+            return Answer::just(Verdict::Exhausted);
+        }
+        // Relaxed: the caller decides anew.
+        if !Bitmap::partial(cursor.class()).any(Relaxed) {
+            return Answer::draw_at(cursor);
+        }
     }
 }
 

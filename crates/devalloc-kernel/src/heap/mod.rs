@@ -65,10 +65,11 @@ pub fn allocate(mut order: Order) -> u64 {
 #[inline(never)]
 fn may_reclaim(order: Order, outcome: Outcome) -> bool {
     if outcome != Outcome::EXHAUSTED || order.may_be_run() {
-        if outcome != Outcome::EXHAUSTED && !order.is_reclaiming() && !shortage::is_hopeless(order.reach()) {
+        let reach = order.reach();
+        if outcome != Outcome::EXHAUSTED && !order.is_reclaiming() && !shortage::is_hopeless(reach) {
             return true;
         }
-        shortage::note_refusal(order.reach());
+        shortage::note_refusal(reach);
     }
     if order.is_counted() {
         count_failure(order.size());

@@ -73,10 +73,10 @@ pub fn give_back(slab: u32, count: u32, is_free: bool) {
     }
     // This comes after the fence, which would wait for it.
     count_sparse(slab, old.class, old.is_sparse_with(old.free), !is_retired && old.is_sparse_with(old.free + count));
+    if is_free && old.free == 0 {
+        shortage::note_free(slab);
+    }
     if is_retired {
-        if is_free {
-            shortage::note_free(slab);
-        }
         slabs::release(Extent { first: slab, end: slab + metadata::class(old.class).slabs });
     }
 }

@@ -67,8 +67,9 @@ fn slabs_of(cursor: Cursor, class: Class) -> Extent {
 pub fn next_stock(cursor: CursorId) -> u32 {
     // Relaxed: only its refiller changes more than the count of tickets, which is a hint here.
     let old = word(cursor).load(Relaxed);
+    let spans = policy::stock(cursor.class(), old, transit::all());
     usage::note_stock_ended(slabs_of(old, cursor.class()));
-    policy::stock(cursor.class(), old, transit::all())
+    spans
 }
 
 /// As a cursor's refiller, gives it the `slots` of the spans that have been installed from the slab `first` on.

@@ -34,6 +34,12 @@ pub fn any_home(class: Class, count: u32) -> CursorId {
     home_of(random(1 << 16), class, count)
 }
 
+/// One of the homes that lie next to `home`, by a number below eight.
+#[inline(always)]
+pub fn neighbour(home: CursorId, number: u32) -> CursorId {
+    CursorId::new(home.class(), home.shard() ^ (number & geometry().shard_mask))
+}
+
 #[inline(always)]
 fn home_of(block: u32, class: Class, count: u32) -> CursorId {
     let shards = metadata::class(class).shards_a_lane << hardware::highest_bit(count);

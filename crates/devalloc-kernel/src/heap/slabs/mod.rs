@@ -12,6 +12,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 pub use self::leaves::{claim_all, release};
 pub use self::request::Request;
+use self::shortage::Patience;
 use super::metadata::{self, geometry, hint, random};
 use crate::abi::{Bitmap, FAN, Hint};
 use crate::hardware::{self, Atom, Cell, Op, on_stack};
@@ -53,10 +54,10 @@ pub fn take_next(request: Request) -> Extent {
 #[inline(never)]
 pub fn take(request: Request) -> Extent {
     let is_anywhere = request.is_packed() || shortage::covers(request.reach());
-    let mut state = (request, if is_anywhere { geometry().slabs } else { 0 }, 0, shortage::frees());
+    let mut state = (request, if is_anywhere { geometry().slabs } else { 0 }, 0, Patience::FULL);
     on_stack(&mut state);
-    let (request, spread, ticket, frees) = &mut state;
-    while !request.must_wait() && may_fit(request.sought()) {
+    let (request, spread, ticket, patience) = &mut state;
+    while !request.must_wait() && may_fit(request.sought()) && !patience.has_run_out(request.reach()) {
         if !enter(request.least(), *spread) {
             continue;
         }
@@ -79,9 +80,6 @@ pub fn take(request: Request) -> Extent {
         leave(request.least(), *spread);
         if !taken.is_empty() {
             return taken;
-        }
-        if shortage::covers(request.reach()) && shortage::frees() != *frees {
-            break;
         }
         *spread = (8 * (*spread + request.least())).min(geometry().slabs);
         hardware::pause();
@@ -168,19 +166,23 @@ fn take_at(request: Request, first: u32) -> Extent {
     }
 }
 
-/// A place for `request`: the first from `from` on, or else the first of all.
+/// A place for `request`: the first from `from` on, or else the first of all. In a [`shortage`] it may miss one.
 #[inline(never)]
 fn find(request: Request, from: u32) -> Extent {
-    let mut state = (request, request.round_up(from), from == 0, MOST_NEAR_MISSES);
+    let mut state = (request, request.round_up(from), from == 0, MOST_NEAR_MISSES, Patience::FULL);
     on_stack(&mut state);
-    let (request, at, is_last_pass, near_misses) = &mut state;
+    let (request, at, is_last_pass, near_misses, patience) = &mut state;
     loop {
-        let first = if request.least() == 1 { next_vacant(*at) } else { summaries::find(*at, request.sought()) };
+        let first =
+            if request.least() == 1 { next_vacant(*at) } else { summaries::find(*at, request.sought(), patience) };
         if first >= geometry().slabs {
             if *is_last_pass {
                 return Extent::EMPTY;
             }
         } else if !request.has_slack() && request.aligned(first) != first {
+            if patience.has_run_out(request.reach()) {
+                return Extent::EMPTY;
+            }
             (*at, *near_misses) = (request.aligned(first), *near_misses - 1);
             if *near_misses == 0 {
                 (*request, *is_last_pass) = (request.with_slack(), false);

@@ -1,8 +1,8 @@
 //! Whether the heap is still as full as when it last refused a request.
 //!
 //! If threads then go on freeing, each free sets off a race that nearly all must lose. So a request
-//! of a length that has been refused gives up when it first has to wait or try again. It does so only
-//! while a free is in flight, so all of this is a hint, and every access is relaxed.
+//! of a length that has been refused gives up when it has to wait, try again or search far. It does so
+//! only while a free is in flight, so all of this is a hint, and every access is relaxed.
 
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -40,7 +40,7 @@ pub fn covers(length: u32) -> bool {
     (refusal().load(Relaxed) >> 32) as u32 >= !length
 }
 
-/// Whether a request for `length` slabs is to give up.
+/// Whether a request for `length` slabs is to give up, rather than wait.
 #[inline(always)]
 pub fn is_hopeless(length: u32) -> bool {
     covers(length) && {
@@ -50,16 +50,37 @@ pub fn is_hopeless(length: u32) -> bool {
     }
 }
 
-/// Call this in a free that releases the slabs from `first` on. Few of those come to the counter.
+/// Tells a search when to give up.
+#[derive(Clone, Copy)]
+pub struct Patience(u32);
+
+impl Patience {
+    pub const FULL: Self = Self(0);
+
+    /// Whether `length` slabs have been refused, and a free has been in flight since an earlier call found that too.
+    #[inline(always)]
+    pub fn has_run_out(&mut self, length: u32) -> bool {
+        covers(length) && {
+            let now = frees() << 1 | 1;
+            if self.0 == Self::FULL.0 {
+                self.0 = now;
+            }
+            self.0 != now
+        }
+    }
+}
+
+/// Call this in a free of the run, or in the full span, at the slab `first`.
+/// In a large heap, few of those come to the counter.
 #[inline(always)]
 pub fn note_free(first: u32) {
-    if first.wrapping_mul(0x9e37_79b1) < 1 << 29 {
+    if first < 1024 || first.wrapping_mul(0x9e37_79b1) < 1 << 29 {
         hint(Hint::Frees).add(1);
     }
 }
 
 /// If two readings differ, a free was in flight between them.
 #[inline(always)]
-pub(super) fn frees() -> u32 {
+fn frees() -> u32 {
     hint(Hint::Frees).load(Relaxed)
 }

@@ -7,6 +7,7 @@
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::Extent;
+use super::shortage::Patience;
 use crate::abi::{Extents, FAN, Geometry, Leaf, Summary};
 use crate::hardware::{self, Op, afresh, on_stack, parking};
 use crate::heap::metadata::{geometry, leaf, summary};
@@ -26,8 +27,10 @@ pub fn longest() -> u32 {
 }
 
 /// The first slab from `at` on at which `count` slabs are vacant, or a number past the heap's end.
+///
+/// Frees can spoil the summaries faster than searches mend them. So it also ends once its `patience` has run out.
 #[inline(always)]
-pub fn find(mut at: u32, mut count: u32) -> u32 {
+pub fn find(mut at: u32, mut count: u32, patience: &mut Patience) -> u32 {
     // `before` counts the vacant slabs just before `at`.
     let (mut level, mut before) = (geometry().height, 0);
     while at < geometry().slabs {
@@ -64,6 +67,9 @@ pub fn find(mut at: u32, mut count: u32) -> u32 {
                 || survey(level, at - 1),
             );
             (at, count, level, before) = state;
+            if level == 2 && patience.has_run_out(count) {
+                return geometry().slabs;
+            }
         }
     }
     at
