@@ -3,9 +3,9 @@
 mod api;
 mod builds;
 mod bundle;
-mod chart;
 mod dist;
 mod driver;
+mod figures;
 mod header;
 mod packages;
 mod plugin;
@@ -41,6 +41,8 @@ enum Task {
     Chart { csv: PathBuf, svg: PathBuf },
     /// Draws the benchmark's grid of heaps, sizes and threads as a heat map
     Grid { csv: PathBuf, svg: PathBuf },
+    /// Writes the figures of the benchmark's CSV into the tables of a Markdown page
+    Tables { csv: PathBuf, page: PathBuf },
     /// Runs every check that this machine can, or only those named
     Test {
         /// Fails if a step's tool is missing
@@ -81,8 +83,9 @@ fn main() {
         Task::Demo(program) => launch("run --release --example graph", &program.args),
         Task::Soak(program) => launch("run --release --example soak", &program.args),
         Task::Bench(program) => launch("bench --bench workloads", &program.args),
-        Task::Chart { csv, svg } => chart::draw(&csv, &svg, chart::bars::picture),
-        Task::Grid { csv, svg } => chart::draw(&csv, &svg, chart::grid::picture),
+        Task::Chart { csv, svg } => figures::draw(&csv, &svg, figures::bars::picture),
+        Task::Grid { csv, svg } => figures::draw(&csv, &svg, figures::grid::picture),
+        Task::Tables { csv, page } => figures::rewrite(&csv, &page),
         Task::Test { no_skips, names } => report::run(&steps::named(&names), no_skips),
         Task::Bundle { debug, dir } => bundle::build(&dir, debug),
         Task::Dist { no_wheel, dir } => dist::build(&dir, !no_wheel),

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{NO_ROWS, Values, svg};
+use super::results::Results;
+use super::{NO_ROWS, svg};
 use crate::Result;
 
 const MEASURES: [(&str, &str); 3] =
@@ -34,7 +35,7 @@ const HEAP: u32 = 3 * CELL + 4;
 const PANEL: u32 = 6 * HEAP + 16;
 const MIX: u32 = 4 * CELL + 6;
 
-pub fn picture(values: &Values) -> Result<String> {
+pub fn picture(results: &Results) -> Result<String> {
     let (mut cells, mut labels) = (String::new(), String::new());
     let mut label = |x: u32, y: u32, text: &str| writeln!(labels, r#"<text x="{x}" y="{y}">{text}</text>"#);
     let mut rows = Vec::new();
@@ -51,9 +52,8 @@ pub fn picture(values: &Values) -> Result<String> {
             label(left, TOP - 6, heap)?;
             for (x, state) in (left..).step_by(CELL as usize).zip(STATES) {
                 for (y, row) in &rows {
-                    let Some(time) = values.get(format!("grid/{heap}/{state}/{row},cell,{measure}").as_str()) else {
-                        continue;
-                    };
+                    let cell = results.entry(&format!("grid/{heap}/{state}/{row}"), "cell");
+                    let Some(time) = cell.and_then(|cell| cell.get(measure)) else { continue };
                     cells += &square(x, *y, SHADES[((time.log10() - 1.0) as usize).min(4)].0);
                 }
             }
@@ -76,7 +76,7 @@ fn square(x: u32, y: u32, colour: &str) -> String {
 
 #[test]
 fn a_cell_has_the_shade_of_its_power_of_ten() {
-    let picture = |csv| picture(&super::values(csv));
+    let picture = |csv| picture(&Results::parse(csv));
     let svg = picture("grid/1M/empty/64B/1,cell,alloc_us,9\ngrid/1M/half/64B/1,cell,alloc_us,12000").unwrap();
     assert!(svg.contains(&square(LEFT, TOP, SHADES[0].0)) && svg.contains(&square(LEFT + CELL, TOP, SHADES[3].0)));
     assert!(picture("W0,devalloc,total_us,9").is_err());

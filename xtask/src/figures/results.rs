@@ -1,0 +1,65 @@
+//! The benchmark's CSV, and what stands beside devalloc in it.
+
+/// What people do without an allocator. The first that a workload has is its baseline.
+const BASELINES: [&str; 8] = ["bump", "count-scan-fill", "CuPy", "C++", "hand-written", "global", "driver", "std"];
+/// Other allocators.
+const PEERS: [&str; 4] = ["Gallatin", "Ouroboros", "Scatter", "FlatterScatter"];
+
+/// Rows of workload, allocator and measure, each with its value.
+pub struct Results<'a>(Vec<([&'a str; 3], f64)>);
+
+/// One allocator's figures for a workload.
+pub struct Entry<'a> {
+    pub allocator: &'a str,
+    /// Each measure, with its value.
+    pub values: Vec<(&'a str, f64)>,
+}
+
+impl<'a> Results<'a> {
+    /// Lines that are no results, such as headers, are left out. So several files can be joined.
+    pub fn parse(csv: &'a str) -> Self {
+        let row = |line: &'a str| match line.split(',').collect::<Vec<_>>()[..] {
+            [workload, allocator, measure, value] => Some(([workload, allocator, measure], value.parse().ok()?)),
+            _ => None,
+        };
+        Self(csv.lines().filter_map(row).collect())
+    }
+
+    pub fn entry(&self, workload: &str, allocator: &'a str) -> Option<Entry<'a>> {
+        let rows = self.0.iter().filter(|([w, a, _], _)| *w == workload && a.eq_ignore_ascii_case(allocator));
+        let values: Vec<_> = rows.map(|&([.., measure], value)| (measure, value)).collect();
+        (!values.is_empty()).then_some(Entry { allocator, values })
+    }
+
+    pub fn baseline(&self, workload: &str) -> Option<Entry<'a>> {
+        BASELINES.iter().find_map(|name| self.entry(workload, name))
+    }
+
+    /// The peer that takes the least time for all steps together.
+    pub fn best_peer(&self, workload: &str) -> Option<Entry<'a>> {
+        let steps = self.entry(workload, "devalloc")?.times().count();
+        let peers = PEERS.iter().filter_map(|name| self.entry(workload, name));
+        peers.filter(|peer| peer.times().count() == steps).min_by(|a, b| a.total().total_cmp(&b.total()))
+    }
+}
+
+impl<'a> Entry<'a> {
+    pub fn get(&self, measure: &str) -> Option<f64> {
+        self.values.iter().find(|value| value.0 == measure).map(|value| value.1)
+    }
+
+    /// The values that are microseconds.
+    pub fn times(&self) -> impl Iterator<Item = (&'a str, f64)> {
+        self.values.iter().copied().filter(|(measure, _)| measure.ends_with("_us"))
+    }
+
+    pub fn total(&self) -> f64 {
+        self.times().map(|(_, time)| time).sum()
+    }
+
+    /// Its times as multiples of a baseline's. A bump pointer cannot free, so its one time stands against both.
+    pub fn ratios(&self, baseline: &Self) -> Vec<(&'a str, f64)> {
+        let beside = |measure| baseline.get(measure).or(baseline.get("alloc_us"));
+        self.times().filter_map(|(measure, time)| Some((measure, time / beside(measure)?))).collect()
+    }
+}
