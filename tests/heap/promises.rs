@@ -144,3 +144,25 @@ fn huge_runs_that_race_in_a_roomy_heap_all_succeed() {
         heap.run(|| blocks.into_iter().for_each(free));
     }
 }
+
+#[test]
+fn a_search_that_frees_keep_spoiling_gives_up_in_a_full_heap() {
+    let [small, large] = [1 << 13, 1 << 17].map(|slabs| {
+        let heap = Heap::growable(slabs, 1 << 17);
+        heap.fill_but(|_| false);
+        assert_eq!(heap.run(|| alloc(3 * SLAB)), 0);
+        // No summary is left that the search could trust, and a free is always in flight.
+        heap.run(move || (1..slabs).step_by(256).map(slab).for_each(free));
+        let mut freeing = heap.thread(1, || (1..1024).step_by(2).filter(|n| n % 256 != 1).map(slab).for_each(free));
+        let mut searching = heap.thread(0, || alloc(3 * SLAB));
+        for _ in 0..100 {
+            searching.advance(20);
+            freeing.advance(20);
+        }
+        let (block, accesses) = searching.finish();
+        assert_eq!(block, 0);
+        freeing.finish();
+        accesses
+    });
+    assert!(large <= 2 * small, "it takes {small} accesses, and {large} in a heap 16 times larger");
+}

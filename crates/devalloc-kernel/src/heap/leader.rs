@@ -12,7 +12,7 @@ use crate::abi::{Bitmap, Class, CursorId};
 use crate::hardware::{self, Cell, InGlobal, on_stack};
 
 /// In a shortage, a leader gives up once it has lost so many races for holes in a row.
-const MOST_LOSSES: u32 = 4;
+const MOST_LOSSES: u32 = 6;
 
 /// How much to take, as a cursor's refiller.
 #[inline(never)]

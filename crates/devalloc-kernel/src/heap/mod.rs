@@ -66,7 +66,7 @@ pub fn allocate(mut order: Order) -> u64 {
 fn may_reclaim(order: Order, outcome: Outcome) -> bool {
     if outcome != Outcome::EXHAUSTED || order.may_be_run() {
         let reach = order.reach();
-        if outcome != Outcome::EXHAUSTED && !order.is_reclaiming() && !shortage::is_hopeless(reach) {
+        if outcome != Outcome::EXHAUSTED && !order.is_reclaiming() && !shortage::is_hopeless_to_reclaim(reach) {
             return true;
         }
         shortage::note_refusal(reach);

@@ -36,7 +36,7 @@ pub enum Hint {
     Usage,
     /// The most slabs that a refiller has seen in use.
     Peak,
-    /// Counts some of the frees that release slabs. A change shows that one was in flight.
+    /// Counts some of the frees. A change shows that one was in flight.
     Frees,
     /// Not zero if all spans may be mere stocks, left over in a heap that has been empty.
     Leftovers,

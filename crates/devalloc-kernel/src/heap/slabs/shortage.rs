@@ -43,9 +43,20 @@ pub fn covers(length: u32) -> bool {
 /// Whether a request for `length` slabs is to give up, rather than wait.
 #[inline(always)]
 pub fn is_hopeless(length: u32) -> bool {
+    sees_a_free(length, 1 << 11)
+}
+
+/// Whether it is to give up, rather than reclaim. That takes milliseconds, so this looks for longer.
+#[inline(always)]
+pub fn is_hopeless_to_reclaim(length: u32) -> bool {
+    is_hopeless(length) || sees_a_free(length, 1 << 15)
+}
+
+#[inline(always)]
+fn sees_a_free(length: u32, nanoseconds: u32) -> bool {
     covers(length) && {
         let before = frees();
-        hardware::pause_for(2048);
+        hardware::pause_for(nanoseconds);
         frees() != before
     }
 }
