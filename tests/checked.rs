@@ -225,6 +225,19 @@ on_both! {
         Ok(())
     }
 
+    fn a_map_names_the_line_that_grew_it_and_damages_nothing(device: Device) -> Result<()> {
+        let lab = Lab::new(&device, 1 << 20)?;
+        let mut counts = lab.heap.hash_map()?;
+        lab.module.launch(checked_count, Grid::blocks(16).block(256), (2048usize, &mut counts))?;
+        let mut entries = counts.read()?;
+        entries.sort_unstable();
+        assert!(entries.into_iter().eq((0..2048).map(|key| (key, 2))));
+        assert_eq!(lab.leaks()?, [(Some(COUNT_LINE), 1, 4096 * 17)]);
+        lab.heap.verify()?;
+        drop(counts);
+        assert_empty(&lab.heap)
+    }
+
     fn quarantine_survives_growth_and_does_not_hold_up_a_trim_or_a_reset(device: Device) -> Result<()> {
         let heap = device.growable_heap(1 << 20, 64 << 30)?;
         let lab = Lab { module: device.load(include_ptx!("tests/kernels"), &heap)?, heap };

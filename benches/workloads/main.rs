@@ -8,6 +8,7 @@ mod grid;
 mod harness;
 mod lists;
 mod loading;
+mod maps;
 mod population;
 mod programs;
 mod shared;
@@ -59,6 +60,7 @@ fn run(options: Options) -> Result {
         lists::run,
         graph::run,
         programs::spgemm,
+        maps::run,
         programs::dynamic_graph,
         shared::scan,
         shared::churn,

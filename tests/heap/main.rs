@@ -9,6 +9,7 @@ mod collections;
 mod flat;
 mod inspect;
 mod lists;
+mod maps;
 #[cfg(not(feature = "checked"))]
 mod promises;
 mod random;

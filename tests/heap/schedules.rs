@@ -10,6 +10,7 @@ use devalloc_host::{Device, Grid, Result};
 use test_kernels::blocks::Block;
 
 use crate::lists::{append_until_full, check_merges};
+use crate::maps::{check_calls, check_one_key, count_until_full};
 use crate::random::check_model;
 use crate::rig::{FREE, KEEP, MIB, Rig, alloc, pages_that_changed_size};
 use crate::teams::{FAULTS, check_blocks, check_faults, check_warps};
@@ -148,6 +149,26 @@ fn teams_do_as_vec_does_or_notice_a_thread_that_is_out_of_step() {
         let threads = [3, 16, 33][seed as usize % 3];
         check_warps(device, &[threads], seed).and(check_blocks(device, &[threads], seed))?;
         check_faults(device, seed % 2 == 0, &[FAULTS[seed as usize % FAULTS.len()]])
+    });
+}
+
+#[test]
+fn calls_on_a_map_have_an_order_in_which_a_hash_map_answers_the_same() {
+    for_each_seed(|device, seed| check_calls(device, seed, grid(seed), [12, 400][seed as usize / 4 % 2]));
+}
+
+#[test]
+fn calls_on_one_key_take_turns() {
+    for_each_seed(|device, seed| check_one_key(device, grid(seed), 300));
+}
+
+#[test]
+fn a_map_keeps_every_key_that_found_room() {
+    for_each_seed(|device, seed| {
+        let mut rig = Rig::new(device, MIB, 1)?;
+        assert_eq!(rig.step(&[alloc(MIB - 16_384 * (1 + seed as usize % 2))])?, 1);
+        count_until_full(&rig.heap, &rig.module, grid(seed), 600)?;
+        rig.finish()
     });
 }
 

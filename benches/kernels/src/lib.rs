@@ -9,6 +9,7 @@ pub mod fill;
 pub mod graph;
 pub mod lists;
 pub mod loading;
+pub mod maps;
 pub mod search;
 pub mod shared;
 pub mod used;

@@ -16,6 +16,7 @@
 //! | To | Use |
 //! |---|---|
 //! | produce output of unknown size | [`OwnList`], [`WarpList`], [`BlockList`], [`Append`], [`List`] |
+//! | count, join or deduplicate by key | [`Map`], [`MapView`] |
 //! | sum or scan across threads | [`Warp`], [`ThreadBlock`] |
 //! | write to a buffer | [`Own`], [`Scatter`], [`Atomic`] |
 //! | use `Vec`, `Box` or `hashbrown` | [`Heap`] |
@@ -71,6 +72,7 @@ pub use self::allocator::raw::{
 };
 pub use self::collections::append::Append;
 pub use self::collections::list::{List, ListMut, OwnList};
+pub use self::collections::map::{Map, MapView};
 pub use self::collections::team::{BlockList, TeamList, WarpList};
 pub use self::launch::buffers::{Own, Scatter};
 pub use self::launch::kernel::{Kernel, UnsafeKernel};
@@ -94,6 +96,7 @@ pub mod __internal {
         MAX_SLABS, MOST_CHECKED_BYTES, Noted, POISON, Param, Patch, PointerTo, RED, Region, Report, Run, SHARED_ALIGN,
         STAMP, Slab, SliceOf, Span, VERSION, Value, footprint, signature,
     };
+    pub use crate::abi::{MapHeader, SlotShape};
     pub use crate::allocator::handles::Global;
     pub use crate::collections::services::*;
     pub use crate::hardware::{SCRATCH_BYTES, WARP, barrier, for_host as cpu, print};

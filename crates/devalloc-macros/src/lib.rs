@@ -19,6 +19,7 @@ use quote::quote;
 /// | `&[Atomic<T>]`, `Own<T>`, `Scatter<T>` | `&mut buffer` or a mutable slice of it |
 /// | `&[List<T>]` | `&lists` |
 /// | `OwnList<T>`, `WarpList<T>`, `BlockList<T>`, `Append<T>` | `&mut lists` |
+/// | `Map<K, V>`, `MapView<K, V>` | `&mut map`, `&map` |
 /// | `Heap` | `&heap` |
 /// | `Shared<T>` | a count of elements |
 /// | `Arena` | a count of bytes |

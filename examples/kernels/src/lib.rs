@@ -14,3 +14,4 @@ pub mod histogram;
 pub mod particles;
 pub mod soak;
 pub mod spgemm;
+pub mod word_count;

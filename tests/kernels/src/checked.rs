@@ -2,7 +2,13 @@
 #![allow(clippy::missing_safety_doc, reason = "the tests break the contracts on purpose")]
 
 use devalloc::allocator_api2::vec::Vec;
-use devalloc::{Append, Heap, Own, OwnList, kernel, thread};
+use devalloc::{Append, Heap, Map, Own, OwnList, kernel, thread};
+
+pub const COUNT_LINE: u32 = line!() + 3;
+#[kernel]
+pub fn checked_count(keys: usize, counts: Map<usize, u32>) {
+    counts.add(thread::index() % keys, 1);
+}
 
 pub const ALLOCATE_LINE: u32 = line!() + 4;
 #[kernel]

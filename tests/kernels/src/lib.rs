@@ -17,6 +17,8 @@ pub mod launch;
 #[cfg(not(feature = "only-checked"))]
 pub mod lists;
 #[cfg(not(feature = "only-checked"))]
+pub mod maps;
+#[cfg(not(feature = "only-checked"))]
 pub mod resize;
 #[cfg(not(feature = "only-checked"))]
 pub mod shared;

@@ -2,7 +2,9 @@
 
 mod flat;
 mod lists;
+mod map;
 mod sums;
 
 pub use self::flat::{Flat, Gathered};
 pub use self::lists::Lists;
+pub use self::map::{Entries, Map};

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use devalloc::__internal::Descriptor;
+use devalloc::AtomicValue;
 
 use super::device::Device;
 use crate::backend::RawModule;
-use crate::collections::Lists;
+use crate::collections::{self, Lists};
 use crate::inspect::{Map, Snapshot};
 use crate::launch::{Binding, argument};
 use crate::memory::HeapMemory;
@@ -73,6 +74,17 @@ impl Heap {
     /// from zero to the number of values.
     pub fn lists_from_flat<T: Pod>(&self, offsets: &[u64], values: &[T]) -> Result<Lists<T>> {
         Lists::from_flat(&self.memory, offsets, values)
+    }
+
+    /// An empty hash map. It takes nothing from the heap until a kernel adds a key.
+    pub fn hash_map<K: Pod, V: Pod + AtomicValue>(&self) -> Result<collections::Map<K, V>> {
+        self.hash_map_with_capacity(0)
+    }
+
+    /// As [`hash_map`](Self::hash_map), with a hint: at its first key the map takes room for so many `keys`, or for as
+    /// many as it can get. It still grows beyond that.
+    pub fn hash_map_with_capacity<K: Pod, V: Pod + AtomicValue>(&self, keys: usize) -> Result<collections::Map<K, V>> {
+        collections::Map::new(&self.memory, keys)
     }
 
     /// Makes this the heap of a module that you loaded yourself, with `cust`, `cudarc` or the driver

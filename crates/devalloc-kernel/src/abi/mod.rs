@@ -5,6 +5,7 @@
 mod heap;
 mod kernel;
 mod list;
+mod map;
 mod param;
 mod report;
 mod shared;
@@ -13,6 +14,7 @@ mod version;
 pub use self::heap::*;
 pub use self::kernel::{Entry, Run, hash, signature, signature_of};
 pub use self::list::{Header, ListTable};
+pub use self::map::{Census, MapHeader, SlotShape};
 pub(crate) use self::param::span_param;
 pub use self::param::{Element, InLaunch, Param, PointerTo, SliceOf, Span, Value};
 pub use self::report::{Fault, Report};

@@ -4,6 +4,7 @@ pub mod append;
 mod chain;
 mod copy;
 pub mod list;
+pub mod map;
 mod merge_sort;
 pub mod services;
 mod sort;

@@ -95,7 +95,7 @@ macro_rules! word {
 }
 
 /// A word to which an [`Op`] can be applied by plain arithmetic.
-pub(super) trait Combine {
+pub trait Combine {
     fn combine(self, op: Op, value: Self) -> Self;
 }
 

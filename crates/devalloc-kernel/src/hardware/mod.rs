@@ -12,7 +12,7 @@ pub mod cpu;
 #[cfg(target_arch = "nvptx64")]
 mod ptx;
 
-pub use anywhere::Anywhere;
+pub use anywhere::{Anywhere, Combine};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu::*;
 #[cfg(target_arch = "nvptx64")]

@@ -21,5 +21,6 @@ macro_rules! race {
 
 mod append;
 mod heap;
+mod map;
 mod shared;
 mod world;

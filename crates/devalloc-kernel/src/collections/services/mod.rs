@@ -3,11 +3,13 @@
 #![allow(clippy::missing_safety_doc, reason = "each says what it takes")]
 
 mod flat;
+mod map;
 mod marks;
 mod merge;
 mod sums;
 
 pub use self::flat::{devalloc_copy_flat, devalloc_reserve};
+pub use self::map::{devalloc_clear_map, devalloc_gather_map, devalloc_open_map, devalloc_tidy_map};
 pub(super) use self::marks::Mark;
 pub use self::marks::devalloc_clear;
 pub use self::merge::{devalloc_merge, devalloc_merge_long};
