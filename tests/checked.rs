@@ -266,6 +266,20 @@ on_both! {
         Ok(())
     }
 
+    fn pools_name_the_line_that_grew_them_and_find_the_use_of_a_freed_node(device: Device) -> Result<()> {
+        let (lab, one) = (Lab::new(&device, 4 << 20)?, Grid::blocks(1).block(1));
+        let (mut pool, [freed, live]) = (lab.heap.pool()?, [5, 6].map(devalloc::Ref::from_index));
+        lab.module.launch(checked_make_nodes, Grid::blocks(16).block(128), (&mut pool,))?;
+        assert_eq!(lab.leaks()?, [(Some(NODE_LINE), 2, 2048 * 8)]);
+        let written = lab.module.launch(checked_use_after_free, one, (freed, &mut pool));
+        for result in [written, lab.module.launch(checked_read_node, one, (freed, &pool))] {
+            assert!(matches!(cause(result), Cause::NoNode { index: Some(5), .. }));
+        }
+        lab.module.launch(checked_read_node, one, (live, &pool))?;
+        drop(pool);
+        assert_empty(&lab.heap)
+    }
+
     fn a_panic_comes_with_its_message(device: Device) -> Result<()> {
         let (heap, module) = setup(&device, 1 << 20)?;
         let cause = cause(module.launch(checked_panic, Grid::blocks(1).block(1), (42,)));

@@ -9,6 +9,7 @@ mod harness;
 mod lists;
 mod loading;
 mod maps;
+mod pools;
 mod population;
 mod programs;
 mod shared;
@@ -58,6 +59,7 @@ fn run(options: Options) -> Result {
         grid::run,
         space::run,
         lists::run,
+        pools::run,
         graph::run,
         programs::spgemm,
         maps::run,

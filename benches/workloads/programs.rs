@@ -22,21 +22,21 @@ use crate::harness::{Bench, Result, no_leak};
 const MATRIX_VARIABLE: &str = "DEVALLOC_MATRIX";
 
 /// A heap, with the examples' kernels and the benchmark's.
-fn load(bench: &Bench) -> Result<(Heap, Module, Module)> {
+pub fn load(bench: &Bench) -> Result<(Heap, Module, Module)> {
     let (heap, ours) = bench.heap(8 << 30)?;
     let examples = bench.device.load(include_ptx!("examples/kernels"), &heap)?;
     Ok((heap, examples, ours))
 }
 
 /// Does `work`, and waits for the device.
-fn timed<T>(device: &Device, work: impl FnOnce() -> devalloc_host::Result<T>) -> Result<(T, Duration)> {
+pub fn timed<T>(device: &Device, work: impl FnOnce() -> devalloc_host::Result<T>) -> Result<(T, Duration)> {
     let start = Instant::now();
     let result = work()?;
     device.wait()?;
     Ok((result, start.elapsed()))
 }
 
-fn require(is_right: bool) -> Result {
+pub fn require(is_right: bool) -> Result {
     if is_right { Ok(()) } else { Err("the result is not that of host code".into()) }
 }
 

@@ -10,6 +10,7 @@ mod flat;
 mod inspect;
 mod lists;
 mod maps;
+mod pools;
 #[cfg(not(feature = "checked"))]
 mod promises;
 mod random;

@@ -11,6 +11,7 @@ use test_kernels::blocks::Block;
 
 use crate::lists::{append_until_full, check_merges};
 use crate::maps::{check_calls, check_one_key, count_until_full};
+use crate::pools::{BROAD, check_forgery, check_full_heap, check_random_calls};
 use crate::random::check_model;
 use crate::rig::{FREE, KEEP, MIB, Rig, alloc, pages_that_changed_size};
 use crate::teams::{FAULTS, check_blocks, check_faults, check_warps};
@@ -141,6 +142,15 @@ fn appending_keeps_every_value_that_found_room() {
 #[test]
 fn merges_keep_every_value() {
     for_each_seed(|device, seed| check_merges(device, [1, 3, 300][seed as usize % 3], 600));
+}
+
+#[test]
+fn pools_follow_their_shadow_when_they_grow_are_full_or_get_forged_refs() {
+    for_each_seed(|device, seed| match seed % 3 {
+        0 => check_random_calls(device, BROAD, 200, seed),
+        1 => check_full_heap(device, 65_536, 300),
+        _ => check_forgery(device, 150, seed as u32),
+    });
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub mod graph;
 pub mod lists;
 pub mod loading;
 pub mod maps;
+pub mod pools;
 pub mod search;
 pub mod shared;
 pub mod used;

@@ -45,7 +45,7 @@ mod collections;
 mod handles;
 
 pub use self::backend::RawModule;
-pub use self::collections::{Entries, Flat, Gathered, Lists, Map};
+pub use self::collections::{Entries, Flat, Gathered, Lists, Map, Pool};
 pub use self::handles::{Device, Heap};
 pub use self::launch::{Arguments, Binding, Dimensions, Grid, Module, Ptx, SharedHeapSize};
 pub use self::memory::{Buffer, Slice, SliceMut};

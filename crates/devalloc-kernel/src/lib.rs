@@ -17,6 +17,7 @@
 //! |---|---|
 //! | produce output of unknown size | [`OwnList`], [`WarpList`], [`BlockList`], [`Append`], [`List`] |
 //! | count, join or deduplicate by key | [`Map`], [`MapView`] |
+//! | build a tree, or another linked structure | [`Pool`], [`Ref`], [`PoolView`] |
 //! | sum or scan across threads | [`Warp`], [`ThreadBlock`] |
 //! | write to a buffer | [`Own`], [`Scatter`], [`Atomic`] |
 //! | use `Vec`, `Box` or `hashbrown` | [`Heap`] |
@@ -64,7 +65,7 @@ mod traits {
 
 pub use allocator_api2;
 pub use bytemuck;
-pub use devalloc_macros::{Pod, Zeroable, kernel};
+pub use devalloc_macros::{AtomicFields, Pod, Zeroable, kernel};
 
 pub use self::allocator::handles::Heap;
 pub use self::allocator::raw::{
@@ -73,6 +74,7 @@ pub use self::allocator::raw::{
 pub use self::collections::append::Append;
 pub use self::collections::list::{List, ListMut, OwnList};
 pub use self::collections::map::{Map, MapView};
+pub use self::collections::pool::{AtomicFields, Pool, PoolView, Ref};
 pub use self::collections::team::{BlockList, TeamList, WarpList};
 pub use self::launch::buffers::{Own, Scatter};
 pub use self::launch::kernel::{Kernel, UnsafeKernel};
@@ -92,9 +94,9 @@ pub mod __internal {
     pub use devalloc_macros::discard;
 
     pub use crate::abi::{
-        CHECKED, Descriptor, Element, Entry, Fault, GRANULE, Geometry, Header, HeapRegion, Image, Life, ListTable,
-        MAX_SLABS, MOST_CHECKED_BYTES, Noted, POISON, Param, Patch, PointerTo, RED, Region, Report, Run, SHARED_ALIGN,
-        STAMP, Slab, SliceOf, Span, VERSION, Value, footprint, signature,
+        CHECKED, Descriptor, Element, Entry, Fault, Freed, GRANULE, Geometry, Header, HeapRegion, Image, Life,
+        ListTable, MAX_SLABS, MOST_CHECKED_BYTES, Noted, POISON, Param, Patch, PointerTo, PoolHeader, PoolShape, RED,
+        Region, Report, Run, SHARED_ALIGN, STAMP, Slab, SliceOf, Span, Tag, VERSION, Value, footprint, signature,
     };
     pub use crate::abi::{MapHeader, SlotShape};
     pub use crate::allocator::handles::Global;

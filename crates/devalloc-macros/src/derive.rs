@@ -20,7 +20,7 @@ pub fn forward(derive: TokenStream, item: TokenStream) -> TokenStream {
 
 /// What the crate that is being compiled calls devalloc. A derive has no `$crate`, but it runs inside the compiler,
 /// whose arguments include `--extern NAME=FOLDER/libdevalloc-HASH.rlib`.
-fn dependency_name() -> String {
+pub fn dependency_name() -> String {
     let name = std::env::args_os().find_map(|argument| {
         let (name, file) = argument.to_str()?.split_once('=')?;
         file.rsplit(['/', '\\']).next()?.starts_with("libdevalloc-").then(|| name.to_owned())

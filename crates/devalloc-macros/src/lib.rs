@@ -3,6 +3,7 @@
 mod check;
 mod derive;
 mod expand;
+mod fields;
 
 use proc_macro::TokenStream;
 use quote::quote;
@@ -20,6 +21,7 @@ use quote::quote;
 /// | `&[List<T>]` | `&lists` |
 /// | `OwnList<T>`, `WarpList<T>`, `BlockList<T>`, `Append<T>` | `&mut lists` |
 /// | `Map<K, V>`, `MapView<K, V>` | `&mut map`, `&map` |
+/// | `Pool<T>`, `PoolView<T>` | `&mut pool`, `&pool` |
 /// | `Heap` | `&heap` |
 /// | `Shared<T>` | a count of elements |
 /// | `Arena` | a count of bytes |
@@ -57,6 +59,14 @@ pub fn pod(item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Zeroable, attributes(bytemuck, zeroable))]
 pub fn zeroable(item: TokenStream) -> TokenStream {
     derive::forward(quote!(Zeroable), item.into()).into()
+}
+
+/// Lets a struct be a pool's node, or a field of one. It must be `Pod`, and not `packed`.
+///
+/// Its atomic twin has fields of the same names and visibility.
+#[proc_macro_derive(AtomicFields)]
+pub fn atomic_fields(item: TokenStream) -> TokenStream {
+    fields::derive(syn::parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Removes its item.

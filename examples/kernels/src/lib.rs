@@ -11,6 +11,7 @@ pub mod dynamic_graph;
 pub mod find_bugs;
 pub mod graph;
 pub mod histogram;
+pub mod octree;
 pub mod particles;
 pub mod soak;
 pub mod spgemm;

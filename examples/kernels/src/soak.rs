@@ -1,7 +1,8 @@
 //! Threads allocate and stamp blocks, and trade them through mailboxes for others to check and free.
 
 use devalloc::Ordering::{AcqRel, Relaxed};
-use devalloc::{Atomic, Own, thread};
+use devalloc::bytemuck::cast;
+use devalloc::{Atomic, AtomicFields, Own, Pool, Ref, thread};
 
 /// The places of the counts that the kernels keep.
 pub mod count {
@@ -125,6 +126,31 @@ pub unsafe fn trade(launch: u32, rounds: u32, mail: &[Atomic<u64>], totals: &[At
         let taken = mail[((place * mail.len() as u64) >> 32) as usize].swap(parcel.0, AcqRel);
         // SAFETY: the swap made it ours.
         unsafe { Parcel(taken).open(&mut counts) };
+    }
+    add_up(totals, counts);
+}
+
+/// As [`trade`], with the nodes of a pool. A mailbox has a node's `Ref` and its stamp.
+#[devalloc::kernel]
+pub fn trade_nodes(launch: u32, rounds: u32, mail: &[Atomic<u64>], pool: Pool<[u32; 8]>, totals: &[Atomic<u64>]) {
+    let mut state = next(&mut (u64::from(launch) << 32 | thread::index() as u64));
+    let mut counts = [0; count::ALL];
+    for _ in 0..rounds {
+        let (stamp, place) = (next(&mut state) as u32, next(&mut state) >> 32);
+        // Threads that sit a round out split their warps.
+        let made = (stamp % 4 != 0).then(|| pool.try_alloc([stamp; 8]));
+        counts[count::OPERATIONS] += u64::from(made.is_some());
+        counts[count::NULLS] += u64::from(matches!(made, Some(Err(_))));
+        let parcel = made.and_then(Result::ok).map_or(0, |node| cast([cast(node), stamp]));
+        // As in `trade`.
+        let [node, stamp]: [u32; 2] = cast(mail[((place * mail.len() as u64) >> 32) as usize].swap(parcel, AcqRel));
+        let node: Ref<_> = cast(node);
+        if !node.is_null() && <[u32; 8]>::load_from(&pool[node]) == [stamp; 8] {
+            pool.free(node);
+            counts[count::OPERATIONS] += 1;
+        } else if !node.is_null() {
+            counts[count::OVERLAPS] += 1;
+        }
     }
     add_up(totals, counts);
 }

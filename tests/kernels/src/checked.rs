@@ -2,7 +2,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the tests break the contracts on purpose")]
 
 use devalloc::allocator_api2::vec::Vec;
-use devalloc::{Append, Heap, Map, Own, OwnList, kernel, thread};
+use devalloc::{Append, Heap, Map, Own, OwnList, Pool, PoolView, Ref, kernel, thread};
 
 pub const COUNT_LINE: u32 = line!() + 3;
 #[kernel]
@@ -82,4 +82,22 @@ pub fn checked_forget_a_vec(heap: Heap) {
 #[kernel]
 pub fn checked_panic(value: u32) {
     assert!(value < 10, "{value} is not a digit");
+}
+
+pub const NODE_LINE: u32 = line!() + 3;
+#[kernel]
+pub fn checked_make_nodes(pool: Pool<u32>) {
+    let node = pool.alloc(7);
+    assert!(pool[node].load(devalloc::Ordering::Relaxed) == 7);
+}
+
+#[kernel]
+pub fn checked_use_after_free(node: Ref<u32>, pool: Pool<u32>) {
+    pool.free(node);
+    pool[node].store(8, devalloc::Ordering::Relaxed);
+}
+
+#[kernel]
+pub fn checked_read_node(node: Ref<u32>, nodes: PoolView<u32>) {
+    assert!(nodes[node] == 7);
 }

@@ -19,6 +19,8 @@ pub mod lists;
 #[cfg(not(feature = "only-checked"))]
 pub mod maps;
 #[cfg(not(feature = "only-checked"))]
+pub mod pools;
+#[cfg(not(feature = "only-checked"))]
 pub mod resize;
 #[cfg(not(feature = "only-checked"))]
 pub mod shared;

@@ -3,8 +3,10 @@
 mod flat;
 mod lists;
 mod map;
+mod pool;
 mod sums;
 
 pub use self::flat::{Flat, Gathered};
 pub use self::lists::Lists;
 pub use self::map::{Entries, Map};
+pub use self::pool::Pool;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use devalloc::__internal::Descriptor;
-use devalloc::AtomicValue;
+use devalloc::{AtomicFields, AtomicValue};
 
 use super::device::Device;
 use crate::backend::RawModule;
-use crate::collections::{self, Lists};
+use crate::collections::{self, Lists, Pool};
 use crate::inspect::{Map, Snapshot};
 use crate::launch::{Binding, argument};
 use crate::memory::HeapMemory;
@@ -87,6 +87,11 @@ impl Heap {
         collections::Map::new(&self.memory, keys)
     }
 
+    /// An empty pool. It takes nothing from the heap until a kernel makes a node.
+    pub fn pool<T: AtomicFields>(&self) -> Result<Pool<T>> {
+        Pool::new(&self.memory)
+    }
+
     /// Makes this the heap of a module that you loaded yourself, with `cust`, `cudarc` or the driver
     /// API. Its kernels may then run on any streams, at the same time.
     ///
@@ -116,7 +121,7 @@ impl Heap {
     /// Waits for the queue, and frees every block, such as those that a failed launch leaked. The
     /// capacity stays.
     ///
-    /// It fails while the heap has [`Lists`] or a raw binding. On a GPU it loads the
+    /// It fails while the heap has [`Lists`], a [`Pool`] or a raw binding. On a GPU it loads the
     /// bound modules afresh, since their statics may point into the heap.
     pub fn reset(&self) -> Result<()> {
         self.memory.reset()

@@ -34,6 +34,7 @@ pub fn decode(
         }
         Fault::Deadlock => Cause::Deadlock,
         Fault::OutOfStep => Cause::OutOfStep,
+        Fault::NoNode => Cause::NoNode { index: (report.value != u32::MAX.into()).then_some(report.value as usize) },
         Fault::Damage => {
             // SAFETY: the turn keeps launches out, and the heap in place.
             let damage = unsafe { snapshot()?.damage(backend, address)? };

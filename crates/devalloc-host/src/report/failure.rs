@@ -72,6 +72,12 @@ pub enum Cause {
     StackOverflow,
     /// The threads that share a [`TeamList`](devalloc::TeamList) did not all make the same call on it.
     OutOfStep,
+    /// A use or a free of a [`Ref`](devalloc::Ref) that names no live node of its pool.
+    #[non_exhaustive]
+    NoNode {
+        /// Its index, or `None` if it is null.
+        index: Option<usize>,
+    },
 }
 
 impl fmt::Display for Failure {
@@ -112,6 +118,12 @@ impl fmt::Display for Cause {
             Self::ForeignFree { address } => write!(
                 f,
                 "it freed {address:#x}, which is outside its heap. Free only what `alloc` returned from the same heap"
+            ),
+            Self::NoNode { index: None } => write!(f, "it followed a null `Ref`. Ask `is_null` first, or use `get`"),
+            Self::NoNode { index: Some(index) } => write!(
+                f,
+                "it used or freed node {index}, which is not live. Use a `Ref` only with the pool that made it, and \
+                 only until it is freed"
             ),
             Self::Damage(damage) => damage.fmt(f),
             Self::StackOverflow => {

@@ -27,6 +27,8 @@ pub enum Fault {
     ForeignFormatter,
     /// The threads of a team have not all made the same call on their list.
     OutOfStep,
+    /// A use or a free of the `Ref` whose index is `value`, where the pool has no live node.
+    NoNode,
 }
 
 /// The first failure since the host last looked. A device has one, in its own memory.

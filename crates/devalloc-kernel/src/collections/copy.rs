@@ -10,6 +10,10 @@ use crate::hardware::global;
 #[repr(C, align(16))]
 pub struct Granule([u64; 2]);
 
+impl Granule {
+    pub const ZERO: Self = Self([0; 2]);
+}
+
 /// # Safety
 /// A `U` can be read at `from` and written at `to`, in global memory.
 #[inline(always)]

@@ -6,6 +6,7 @@ mod copy;
 pub mod list;
 pub mod map;
 mod merge_sort;
+pub mod pool;
 pub mod services;
 mod sort;
 pub mod tail;

@@ -1,4 +1,4 @@
-//! Model checks of the shipped allocators and of `Append`, with loom. `cargo xtask test loom` runs them.
+//! Model checks of the shipped allocators and collections, with loom. `cargo xtask test loom` runs them.
 //!
 //! Only the hardware is swapped. Each model sets up a tiny heap and lets a few threads race, under
 //! every schedule with up to some number of preemptions, and with every stale value that a load may
@@ -22,5 +22,6 @@ macro_rules! race {
 mod append;
 mod heap;
 mod map;
+mod pool;
 mod shared;
 mod world;

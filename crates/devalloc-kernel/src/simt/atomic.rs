@@ -29,7 +29,7 @@ mod sealed {
 
 pub(crate) use self::sealed::{Bits, Number};
 
-/// What an atomic can hold: an integer of 32 or 64 bits, `f32`, `f64` or a pointer.
+/// What an atomic can hold: an integer of 32 or 64 bits, `f32`, `f64`, a pointer or a [`Ref`](crate::Ref).
 pub trait AtomicValue: Bits {}
 
 /// The integers among the [`AtomicValue`]s.

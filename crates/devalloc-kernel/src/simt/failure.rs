@@ -200,6 +200,17 @@ pub fn out_of_step(site: &Location) -> ! {
     leave()
 }
 
+/// Fails the launch for a `Ref` with this `index`, which names no live node, and ends the calling thread.
+#[cold]
+#[inline(never)]
+pub fn no_node(index: u32, site: &Location) -> ! {
+    if !hardware::CAN_EXIT {
+        panic!("{site}: this `Ref` is null, or names no live node. Use a node only until it is freed");
+    }
+    report(Fault::NoNode, index.into(), Some(site));
+    leave()
+}
+
 /// Panics as an index out of bounds does.
 #[cold]
 #[inline(always)]

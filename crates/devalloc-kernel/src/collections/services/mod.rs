@@ -1,4 +1,4 @@
-//! The kernels with which the host looks after lists. Every module has them, and they run even behind a launch that
+//! The kernels with which the host looks after collections. Every module has them, and they run even behind a launch that
 //! failed. Their blocks are whole warps.
 #![allow(clippy::missing_safety_doc, reason = "each says what it takes")]
 
@@ -6,6 +6,7 @@ mod flat;
 mod map;
 mod marks;
 mod merge;
+mod pool;
 mod sums;
 
 pub use self::flat::{devalloc_copy_flat, devalloc_reserve};
@@ -13,6 +14,7 @@ pub use self::map::{devalloc_clear_map, devalloc_gather_map, devalloc_open_map, 
 pub(super) use self::marks::Mark;
 pub use self::marks::devalloc_clear;
 pub use self::merge::{devalloc_merge, devalloc_merge_long};
+pub use self::pool::{devalloc_clear_pool, devalloc_finish_pool};
 pub use self::sums::{SUMS_PER_THREAD, devalloc_add_bases, devalloc_sum_tiles};
 use crate::hardware::WARP;
 use crate::simt::thread;

@@ -120,3 +120,15 @@ pub use fence as fence_block;
 pub fn load_cached(word: InGlobal<u64>) -> u64 {
     word.load(Relaxed)
 }
+
+#[inline]
+pub fn load_address(word: InGlobal<u64>) -> u64 {
+    word.load(Ordering::Acquire)
+}
+
+/// # Safety
+/// There is no condition here, where atomics that race must have the same width.
+#[inline]
+pub unsafe fn store_whole<T>(_address: u64, _value: &T, by_parts: impl FnOnce()) {
+    by_parts();
+}

@@ -13,7 +13,7 @@ use std::boxed::Box;
 
 use bytemuck::Pod;
 
-pub use self::atomics::{fence, fence_block, load_cached};
+pub use self::atomics::{fence, fence_block, load_address, load_cached, store_whole};
 use super::{Granule, Lanes, Space, WARP};
 
 /// A kind of call among lanes. As on a GPU, calls of different kinds do not meet.

@@ -4,6 +4,8 @@
 use core::arch::asm;
 use core::sync::atomic::Ordering::{self, Acquire, Relaxed, Release, SeqCst};
 
+use bytemuck::Pod;
+
 use crate::hardware::{Atom, Cell, InGlobal, InShared, Op};
 
 /// Emits `$instruction` with the qualifier that `$order` selects. Sequential consistency is the
@@ -158,4 +160,32 @@ pub fn load_cached(word: InGlobal<u64>) -> u64 {
     // SAFETY: the address is valid, by the contract of `at`.
     unsafe { asm!("ld.relaxed.cta.global.u64 {}, [{}];", out(reg64) value, in(reg64) word.0, options(nostack)) };
     value
+}
+
+/// Loads a word that is zero until a release stores an address there. It may still give zero after that.
+///
+/// The SM's cache may answer, which an acquire would empty. Yet atomic accesses at that address see all that came before
+/// the release: they cannot start before the load has ended, and they pass that cache by.
+pub use load_cached as load_address;
+
+/// Stores a value with relaxed ordering: 16 bytes at a time if its size allows, and otherwise `by_parts`.
+///
+/// # Safety
+/// A `T` lies at `address` in global memory, aligned to 16 if its size is a multiple of that. Every access that races
+/// with this one is atomic.
+#[inline(always)]
+pub unsafe fn store_whole<T: Pod>(address: u64, value: &T, by_parts: impl FnOnce()) {
+    if !size_of::<T>().is_multiple_of(16) {
+        return by_parts();
+    }
+    for part in 0..size_of::<T>() / 16 {
+        // SAFETY: by the contract. A `Pod` has no padding.
+        unsafe {
+            let [low, high] = (&raw const *value).cast::<[u64; 2]>().add(part).read_unaligned();
+            asm!(
+                "st.relaxed.gpu.global.v2.b64 [{}], {{{}, {}}};",
+                in(reg64) address + 16 * part as u64, in(reg64) low, in(reg64) high, options(nostack),
+            );
+        }
+    }
 }

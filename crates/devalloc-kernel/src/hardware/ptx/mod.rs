@@ -14,7 +14,7 @@ use core::mem::{MaybeUninit, size_of};
 
 use bytemuck::Pod;
 
-pub use self::atomics::{fence, fence_block, load_cached};
+pub use self::atomics::{fence, fence_block, load_address, load_cached, store_whole};
 pub use self::print::print;
 use super::{Granule, Lanes, Space};
 
