@@ -131,9 +131,9 @@ fn chunks_get_their_blocks_in_order_and_a_refusal_reaches_all_that_follow() {
 fn a_forged_index_finds_no_chunk_or_a_zeroed_one() {
     type Pool = Tiny<1>;
     explore(2, 2, || {
-        let look = || Pool::pool().find(1).map(|_| Pool::write(1, Piece::Unowned, Piece::Unowned)).map(|()| 1);
+        let look = || Pool::pool().find(1).map(|_| Pool::write(1, Piece::Unowned, Piece::Unowned)).map(|()| 1u32);
         // The two blocks share a table.
-        let [_, found] = race!(0 => Pool::make(), 16 => look());
+        let [_, found]: [Option<u32>; 2] = race!(0 => Pool::make(), 16 => look());
         sometimes(found.is_some());
         sometimes(found.is_none());
     });
