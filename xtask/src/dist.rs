@@ -1,18 +1,38 @@
 //! `cargo xtask dist`: the header, the library, their CMake package and the wheel.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::workspace::{Workspace, artifacts, root};
-use crate::{Result, header, tools};
+use crate::{Result, header, run, tools};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const RELEASE: &[&str] = &["--release", "--config=profile.release.package.devalloc-c.strip=true"];
 
-pub fn build(dir: &Path, _wheel: bool) -> Result {
+pub fn build(dir: &Path, with_wheel: bool) -> Result {
     native(&Workspace::open()?, dir, RELEASE)?;
     println!("{}: include and lib", dir.display());
+    match with_wheel.then(tools::python_with_pip) {
+        Some(Ok(python)) => println!("{}", wheel(python, dir)?.display()),
+        Some(Err(missing)) => eprintln!("The wheel is left out: {missing}"),
+        None => {}
+    }
     Ok(())
+}
+
+/// Packs what [`native`] has written to `dir` into a wheel there, in place of any earlier one.
+pub fn wheel(python: &Path, dir: &Path) -> Result<PathBuf> {
+    let wheels = || -> Result<Vec<PathBuf>> {
+        let is_ours = |name: &str| name.starts_with("devalloc-") && name.ends_with(".whl");
+        let entries = fs::read_dir(dir)?.flatten().filter(|entry| is_ours(&entry.file_name().to_string_lossy()));
+        Ok(entries.map(|entry| entry.path()).collect())
+    };
+    wheels()?.iter().try_for_each(fs::remove_file)?;
+    let mut pip = Command::new(python);
+    pip.args(["-m", "pip", "wheel", "--quiet", "--disable-pip-version-check", "--no-deps", "--wheel-dir"]).arg(dir);
+    run(pip.arg(root().join("python")).env("DEVALLOC_DIST", fs::canonicalize(dir)?))?;
+    Ok(wheels()?.pop().ok_or("pip wrote no wheel")?)
 }
 
 /// Writes `include` and `lib`. The library is built with cargo's `flags`.

@@ -6,6 +6,7 @@ mod bundle;
 mod dist;
 mod driver;
 mod figures;
+mod foreign;
 mod header;
 mod packages;
 mod plugin;

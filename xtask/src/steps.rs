@@ -9,7 +9,7 @@ use cargo_metadata::TargetKind;
 use devalloc_build::internal::{Arch, KernelCrate, Nvptx};
 
 use crate::workspace::{GPU_BUILDS, Target, UNOPTIMISED, Workspace, cargo, root};
-use crate::{Result, api, builds, driver, output, packages, plugin, released, run, tools};
+use crate::{Result, api, builds, driver, foreign, header, output, packages, plugin, released, run, tools};
 
 pub type Step = (&'static str, fn(&Workspace) -> Result);
 
@@ -32,6 +32,8 @@ pub const STEPS: &[Step] = &[
     ("plugin", unloading),
     ("builds", builds::check),
     ("packages", packages::check),
+    ("lint-dist", foreign::lint),
+    ("dist", foreign::dist),
     ("released", released::check),
     ("gpu", gpu),
 ];
@@ -85,7 +87,7 @@ fn clippy_cuda(_: &Workspace) -> Result {
 fn clippy_ptx(workspace: &Workspace) -> Result {
     tools::component("clippy", "clippy")?;
     let nvptx = nvptx(workspace)?;
-    for dir in KERNEL_CRATES.map(|dir| root().join(dir)) {
+    for dir in KERNEL_CRATES.iter().chain([&header::KERNELS]).map(|dir| root().join(dir)) {
         for features in [String::new(), KernelCrate::open(&dir)?.checked_feature()?] {
             let mut clippy = nvptx.cargo("clippy");
             run(clippy.current_dir(&dir).args(["--features", &features, "--", "-Dwarnings"]))?;

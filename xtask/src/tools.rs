@@ -3,12 +3,12 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fmt};
+use std::{env, fmt, fs};
 
 use devalloc_build::internal::{conda_install, rust_src};
 
-use crate::driver;
-use crate::workspace::cargo;
+use crate::workspace::{cargo, root};
+use crate::{driver, run};
 
 const CUDA: &str = "cuda-version=13.0";
 const TOOLKIT: &str = "Install the CUDA toolkit";
@@ -43,6 +43,41 @@ pub fn ptxas() -> Result<PathBuf, Missing> {
         Some(path) => Ok(path.into()),
         None => program("ptxas", &["cuda-nvcc-tools", CUDA], &format!("{TOOLKIT} and put it on PATH")),
     }
+}
+
+/// It compiles the host's code with the system's `g++`.
+pub fn nvcc() -> Result<PathBuf, Missing> {
+    linux_program("g++")?;
+    let packages = ["cuda-nvcc-impl", "cuda-nvrtc", "cuda-driver-dev", CUDA];
+    program("nvcc", &packages, &format!("{TOOLKIT} and put it on PATH"))
+}
+
+pub fn python_with_pip() -> Result<&'static Path, Missing> {
+    let check = "import sys, pip; sys.exit(sys.version_info < (3, 10))";
+    if answers(Command::new("python3").args(["-c", check])) {
+        return Ok(Path::new("python3"));
+    }
+    Err(Missing("Python 3.10 or later is missing, or its pip. Install them with your package manager.".into()))
+}
+
+/// The folder of the programs in `tests/dist/requirements.txt`, which pip installs in an environment of their own.
+pub fn python_tools(target_dir: &Path) -> Result<PathBuf, Missing> {
+    if !cfg!(target_os = "linux") {
+        return Err(Missing("this check needs Linux.".into()));
+    }
+    let (home, wanted) = (target_dir.join("python-tools"), root().join("tests/dist/requirements.txt"));
+    let installed = home.join("requirements.txt");
+    if fs::read(&installed).ok() != fs::read(&wanted).ok() {
+        let python = python_with_pip()?;
+        let install = || -> crate::Result {
+            run(Command::new(python).args(["-m", "venv", "--clear"]).arg(&home))?;
+            let flags = ["install", "--quiet", "--disable-pip-version-check", "--no-compile", "--requirement"];
+            run(Command::new(home.join("bin/pip")).args(flags).arg(&wanted))?;
+            Ok(fs::copy(&wanted, installed).map(drop)?)
+        };
+        install().map_err(|cause| Missing(format!("Python's tools need its `venv`, and PyPI: {cause}")))?;
+    }
+    Ok(home.join("bin"))
 }
 
 pub fn shellcheck() -> Result<PathBuf, Missing> {

@@ -23,7 +23,7 @@ extern "C++" {
 // The library finds a module's two variables by their names. Every module has its own, and all the translation units of
 // a relocatable program are one module.
 #if defined(__CUDACC_RDC__)
-#define DEVALLOC_VARIABLE __attribute__((weak, used))
+#define DEVALLOC_VARIABLE inline
 #elif defined(__CUDACC_RTC__)
 #define DEVALLOC_VARIABLE
 #else
