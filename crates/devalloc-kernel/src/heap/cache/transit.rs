@@ -46,8 +46,8 @@ pub(super) fn begin_reclaiming(threads: u32) {
 
 #[inline(always)]
 pub fn end_reclaiming() {
-    // Release: a refiller that sees this comes after the reclaimer's last search.
-    transit(None).fetch(Op::Add, Transit::RECLAIMING.wrapping_neg(), Release);
+    // Relaxed: the reclaimer has branched on all that its search read, so that cannot see what follows from this.
+    transit(None).add(Transit::RECLAIMING.wrapping_neg());
 }
 
 /// Moves `at` on to the next cursor of its class that is open, itself included. Returns whether there is one.

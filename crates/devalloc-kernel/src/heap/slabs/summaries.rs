@@ -142,7 +142,8 @@ pub fn is_long(extent: Extent) -> bool {
 pub fn overwrite(extent: Extent, vacant: bool) {
     let mut at = extent.first.next_multiple_of(width(1));
     while at + width(1) <= extent.end {
-        // Relaxed: those who read it check what it tells them.
+        // Relaxed: those who read it check what it tells them. The leaves change only once the swap has
+        // answered, so whoever takes these slabs takes the marks off afterwards.
         let (seen, new) = (summary(1, at).load(Relaxed), Summary::uniform(if vacant { width(1) } else { 0 }));
         if seen.has_surveyor() {
             hardware::pause();
@@ -150,8 +151,6 @@ pub fn overwrite(extent: Extent, vacant: bool) {
             at += width(1);
         }
     }
-    // Pairs with the acquire in `swap_if_available`: whoever takes these slabs takes the marks off afterwards.
-    hardware::fence(Release);
 }
 
 /// Takes the marks off the summaries above `extent`, after it has become `vacant` or been taken. It
