@@ -6,8 +6,8 @@ use bytemuck::{Pod, Zeroable};
 ///
 /// | Cache lines | Their `u64` |
 /// |---|---|
-/// | One for each of the [`GATES`](Self::GATES) | the gate, and its share of the [`Census`] |
-/// | [`JOB_WORDS`](Self::JOB_WORDS) more | one each, for the threads that rebuild the table |
+/// | One for each of the [`GATES`](Self::GATES) | the gate, and its share of the `Census` |
+/// | `JOB_WORDS` more | one each, for the threads that rebuild the table |
 #[derive(Clone, Copy, Pod, Zeroable, Debug)]
 #[repr(C)]
 pub struct MapHeader {

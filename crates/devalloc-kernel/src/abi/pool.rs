@@ -10,8 +10,8 @@ use bytemuck::{Pod, Zeroable};
 /// | Part | It has |
 /// |---|---|
 /// | Drawn | the count of indices that have been handed out for the first time |
-/// | Records | for each chunk, its block, the counts of its pieces that are taken and zeroed, and then its [`Base`] |
-/// | Tables | [`TABLES`](Self::TABLES) caches, with a [`Base`] for each bit length of an index |
+/// | Records | for each chunk, its block, the counts of its pieces that are taken and zeroed, and then its `Base` |
+/// | Tables | [`TABLES`](Self::TABLES) caches, with a `Base` for each bit length of an index |
 /// | Freed | a [`Freed`] |
 ///
 /// Between launches no chunk is refused, every drawn index has a chunk, and the first table is complete.
