@@ -94,27 +94,32 @@ pub fn insert_bodies(bodies: &[Body], cells: Pool<Cell>, extra: &[Atomic<f32>]) 
 /// A thread a cell. Those without children start, and the last child to be summed goes on to its parent.
 #[devalloc::kernel]
 pub fn sum_masses(bodies: &[Body], extra: &[f32], cells: Pool<Cell>) {
-    let mut at = Ref::from_index(thread::index());
-    let mut is_ready =
-        cells.get(at).is_some_and(|cell| cell.children.iter().all(|child| child.load(Relaxed).is_null()));
-    while is_ready {
-        let (cell, mut moment, mut mass) = (&cells[at], [0.0; 3], 0.0);
-        for octant in 0..8 {
-            let (first, part) = (cell.firsts[octant].load(Relaxed) as usize, &cell.parts[octant]);
-            let body = if first != 0 && cell.children[octant].load(Relaxed).is_null() {
-                let body = Body { mass: bodies[first - 1].mass + extra[first - 1], ..bodies[first - 1] };
-                body.store_in(part);
-                body
-            } else {
-                Body::load_from(part)
-            };
-            (0..3).for_each(|axis| moment[axis] += body.mass * body.at[axis]);
-            mass += body.mass;
+    let Some(mut cell) = cells.get(Ref::from_index(thread::index())) else { return };
+    let mut children = <[Ref<Cell>; 8]>::load_from(&cell.children);
+    if children.iter().any(|child| !child.is_null()) {
+        return;
+    }
+    loop {
+        let (firsts, parent, octant) =
+            (<[u32; 8]>::load_from(&cell.firsts), cell.parent.load(Relaxed), cell.octant.load(Relaxed));
+        let (mut moment, mut mass) = ([0.0; 3], 0.0);
+        for i in 0..8 {
+            let (mut part, first) = (Body::zeroed(), firsts[i] as usize);
+            if !children[i].is_null() {
+                part = Body::load_from(&cell.parts[i]);
+            } else if first != 0 {
+                part = Body { mass: bodies[first - 1].mass + extra[first - 1], ..bodies[first - 1] };
+                part.store_in(&cell.parts[i]);
+            }
+            (0..3).for_each(|axis| moment[axis] += part.mass * part.at[axis]);
+            mass += part.mass;
         }
-        at = cell.parent.load(Relaxed);
-        let Some(parent) = cells.get(at) else { return };
-        Body { at: moment.map(|x| x / mass), mass }.store_in(&parent.parts[cell.octant.load(Relaxed) as usize]);
-        is_ready = parent.waiting.fetch_sub(1, AcqRel) == 1;
+        let Some(parent) = cells.get(parent) else { return };
+        Body { at: moment.map(|x| x / mass), mass }.store_in(&parent.parts[octant as usize]);
+        if parent.waiting.fetch_sub(1, AcqRel) != 1 {
+            return;
+        }
+        (cell, children) = (parent, AtomicFields::load_from(&parent.children));
     }
 }
 

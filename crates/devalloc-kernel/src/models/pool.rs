@@ -114,7 +114,7 @@ fn freed() -> u64 {
 #[test]
 fn threads_share_the_zeroing_of_a_chunk() {
     type Pool = Tiny<1>;
-    explore(2, 2, || assert_eq!(sorted(race!(0 => Pool::make(), 1 => Pool::make())), [Some(0), Some(1)]));
+    explore(2, 4, || assert_eq!(sorted(race!(0 => Pool::make(), 1 => Pool::make())), [Some(0), Some(1)]));
 }
 
 #[test]
@@ -123,14 +123,14 @@ fn chunks_get_their_blocks_in_order_and_a_refusal_reaches_all_that_follow() {
     fn three() -> [Option<u32>; 3] {
         sorted(race!(0 => Pool::make(), 1 => Pool::make(), 2 => Pool::make()))
     }
-    explore(1, 1, || assert_eq!(three(), [None, None, Some(0)]));
-    explore(2, 1, || assert_eq!(three(), [None, Some(0), Some(1)]));
+    explore(1, 2, || assert_eq!(three(), [None, None, Some(0)]));
+    explore(2, 2, || assert_eq!(three(), [None, Some(0), Some(1)]));
 }
 
 #[test]
 fn a_forged_index_finds_no_chunk_or_a_zeroed_one() {
     type Pool = Tiny<1>;
-    explore(2, 2, || {
+    explore(2, 4, || {
         let look = || Pool::pool().find(1).map(|_| Pool::write(1, Piece::Unowned, Piece::Unowned)).map(|()| 1u32);
         // The two blocks share a table.
         let [_, found]: [Option<u32>; 2] = race!(0 => Pool::make(), 16 => look());
@@ -142,7 +142,7 @@ fn a_forged_index_finds_no_chunk_or_a_zeroed_one() {
 #[test]
 fn in_a_full_heap_a_thread_that_has_freed_a_node_gets_one() {
     type Pool = Tiny<1>;
-    explore(2, 2, || {
+    explore(2, 3, || {
         assert_eq!([Pool::make(), Pool::make(), Pool::make()], [Some(0), Some(1), None]);
         let made = race!(0 => Pool::replace(0), 1 => Pool::replace(1));
         sometimes(made[0] == Some(1));
@@ -153,7 +153,7 @@ fn in_a_full_heap_a_thread_that_has_freed_a_node_gets_one() {
 #[test]
 fn a_claim_that_gets_nothing_hides_no_node() {
     type Pool = Tiny<0>;
-    explore(1, 2, || {
+    explore(1, 3, || {
         Pool::free(Pool::make().unwrap());
         // The second gets a node unless the first has it, and the first has it to the end.
         let [first, second] = race!(0 => Pool::make(), 1 => Pool::make().and_then(Pool::replace));
@@ -162,9 +162,20 @@ fn a_claim_that_gets_nothing_hides_no_node() {
 }
 
 #[test]
+fn a_push_may_come_before_the_chunk_of_its_level_is_open() {
+    type Pool = Tiny<0>;
+    explore(2, 2, || {
+        let make_and_free = || Pool::make().inspect(|&index| Pool::free(index));
+        let made: [Option<u32>; 2] = race!(0 => make_and_free(), 1 => make_and_free());
+        sometimes(made.contains(&Some(1)));
+        assert_eq!(sorted([Pool::make(), Pool::make(), Pool::make()]), [None, Some(0), Some(1)]);
+    });
+}
+
+#[test]
 fn of_two_frees_of_one_node_one_counts() {
     type Pool = Tiny<1>;
-    explore(2, 2, || {
+    explore(2, 4, || {
         assert_eq!(Pool::make(), Some(0));
         let [first, second] = race!(0 => Pool::pool().give_back(0), 1 => Pool::pool().give_back(0));
         assert!(first != second && freed() == Freed::new(1, 0).0);
