@@ -77,12 +77,14 @@ fn no_barrier_is_aligned() {
 
 #[test]
 #[ignore = "needs PTX"]
-fn buffers_and_lists_are_reached_by_global_accesses() {
+fn buffers_lists_and_pools_are_reached_by_global_accesses() {
     for (module, kernel, accesses) in [
         ("test-kernels", "accumulate", &["ld.global.nc.b32", "ld.global.b32", "st.global.b32"][..]),
         ("test-kernels", "copy_mirrored", &["ld.global.nc.v2.b64"]),
         ("test-kernels", "append_words", &["ld.global.nc.b32", "st.global.b32"]),
         ("example-kernels", "collatz", &["ld.global.nc.b64", "st.global.b64"]),
+        ("example-kernels", "pull_bodies", &["ld.global.nc.v4.b32"]),
+        ("example-kernels", "insert_bodies", &["st.relaxed.gpu.global.v2.b64"]),
     ] {
         let ptx = read(module);
         let opcodes: Vec<_> = entry(&ptx, kernel).split_whitespace().collect();

@@ -132,8 +132,9 @@ fn a_forged_index_finds_no_chunk_or_a_zeroed_one() {
     type Pool = Tiny<1>;
     explore(2, 4, || {
         let look = || Pool::pool().find(1).map(|_| Pool::write(1, Piece::Unowned, Piece::Unowned)).map(|()| 1u32);
-        // The two blocks share a table.
-        let [_, found]: [Option<u32>; 2] = race!(0 => Pool::make(), 16 => look());
+        // The two blocks share a table, whose entry the first fills.
+        let [_, found]: [Option<u32>; 2] =
+            race!(0 => Pool::make().and(Pool::pool().find(1)).map(|_| 1u32), 16 => look());
         sometimes(found.is_some());
         sometimes(found.is_none());
     });
