@@ -181,7 +181,8 @@ on_both! {
         let heap = device.growable_heap(MIB, 64 * MIB)?;
         let (module, threads) = (device.load(include_ptx!("tests/kernels"), &heap)?, 70_000);
         let (mut odd, mut even, mut places) = (heap.pool()?, heap.pool()?, device.zeros(threads)?);
-        while let error @ Err(_) = module.launch(make_in_either, Grid::covering(threads), (&mut places, &mut odd, &mut even)) {
+        let grid = Grid::covering(threads);
+        while let error @ Err(_) = module.launch(make_in_either, grid, (&mut places, &mut odd, &mut even)) {
             assert!(matches!(cause(error), Cause::OutOfMemory { .. }));
             heap.grow_to(4 * heap.capacity())?;
         }

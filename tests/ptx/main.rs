@@ -59,7 +59,7 @@ fn slices_and_arenas_are_reached_by_shared_loads_and_stores() {
 #[ignore = "needs PTX"]
 fn atomics_in_buffers_do_not_ask_where_they_are() {
     let ptx = read("test-kernels");
-    for kernel in ["combine_u32", "combine_f64", "push_nodes", "draw_tickets", "append_words"] {
+    for kernel in ["combine_u32", "combine_f64", "push_nodes", "draw_tickets", "append_words", "count_in_node"] {
         assert!(!entry(&ptx, kernel).contains("isspacep.global"), "`{kernel}` asks");
     }
     assert!(ptx.contains("isspacep.global"));

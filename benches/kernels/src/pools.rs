@@ -26,7 +26,7 @@ pub fn free_nodes(places: &[Ref<Node>], pool: Pool<Node>) {
 #[devalloc::kernel]
 pub fn churn_nodes(rounds: u32, places: Own<Ref<Node>>, pool: Pool<Node>) {
     let Some((i, place)) = places.mine() else { return };
-    for _ in (0..rounds).filter(|round| hash(i as u32 * rounds + round) % 2 == 0) {
+    for _ in (0..rounds).filter(|round| hash(i as u32 * rounds + round).is_multiple_of(2)) {
         pool.free(*place);
         *place = pool.alloc([i as u32; 8]);
     }

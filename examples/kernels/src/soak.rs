@@ -138,7 +138,7 @@ pub fn trade_nodes(launch: u32, rounds: u32, mail: &[Atomic<u64>], pool: Pool<[u
     for _ in 0..rounds {
         let (stamp, place) = (next(&mut state) as u32, next(&mut state) >> 32);
         // Threads that sit a round out split their warps.
-        let made = (stamp % 4 != 0).then(|| pool.try_alloc([stamp; 8]));
+        let made = (!stamp.is_multiple_of(4)).then(|| pool.try_alloc([stamp; 8]));
         counts[count::OPERATIONS] += u64::from(made.is_some());
         counts[count::NULLS] += u64::from(matches!(made, Some(Err(_))));
         let parcel = made.and_then(Result::ok).map_or(0, |node| cast([cast(node), stamp]));

@@ -17,7 +17,11 @@ pub struct Narrow {
 /// A node that is aligned more strictly than a block is.
 #[derive(Clone, Copy, Pod, Zeroable, AtomicFields, PartialEq, Debug)]
 #[repr(C, align(64))]
-pub struct Broad(pub [Narrow; 2], pub [[u64; 7]; 3]);
+pub struct Broad(pub Pair<Narrow>, pub [[u64; 7]; 3]);
+
+#[derive(Clone, Copy, Pod, Zeroable, AtomicFields, PartialEq, Debug)]
+#[repr(transparent)]
+pub struct Pair<T: AtomicFields>(pub [T; 2]);
 
 /// The bits of a call. With both, a thread replaces its node.
 pub const FREE: u32 = 1;
@@ -59,7 +63,7 @@ pub fn copy_broad(nodes: PoolView<Broad>, copies: Own<Broad>) {
     *copy = nodes.get(Ref::from_index(i)).copied().unwrap_or(Broad::zeroed());
 }
 
-/// Each thread without a node makes one that has its number. The odd lanes do so in one pool, and the even in the other.
+/// Each thread without a node makes one that has its number. The odd lanes use one pool, and the even the other.
 #[devalloc::kernel]
 pub fn make_in_either(places: Own<Ref<Narrow>>, odd: Pool<Narrow>, even: Pool<Narrow>) {
     let Some((i, place)) = places.mine().filter(|(_, place)| place.is_null()) else { return };

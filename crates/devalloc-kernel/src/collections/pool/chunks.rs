@@ -1,8 +1,8 @@
 //! How a pool gets its chunks, and how a thread finds one.
 //!
 //! The thread that draws a chunk's first index is its *opener*. It waits until the chunk before has a block, and then
-//! allocates one. All threads that draw an index in the chunk help to zero it, piece by piece, so a large chunk opens as
-//! quickly as a small one wherever threads are many. Whoever finishes last publishes its base, and it is *open*.
+//! allocates one. All threads that draw an index in the chunk help to zero it, piece by piece, so the more there are
+//! that wait, the sooner it is done. Whoever finishes last publishes its base, and the chunk is *open*.
 //!
 //! A thread waits only for those that have drawn a lower index or taken a piece. They are running, and call no code of
 //! the user's meanwhile.
@@ -145,8 +145,8 @@ impl<S: Supply> Chunks<S> {
         }
     }
 
-    /// Helps to open the chunk of a drawn `index`, and waits until it is open. Or it returns the bytes that the heap has
-    /// refused.
+    /// Helps to open the chunk of a drawn `index`, and waits until it is open. Or it returns the bytes that the heap
+    /// has refused.
     #[inline(always)]
     pub fn open(self, index: u32) -> Result<(), usize> {
         let chunk = S::SHAPE.chunk(bit_length(index));
@@ -192,7 +192,8 @@ impl<S: Supply> Chunks<S> {
             done += end - first;
         }
         if done != 0 {
-            // This passes the lanes' zeros on to their leader. Its add pairs with those of the others, so the last has all.
+            // This passes the lanes' zeros on to their leader. Its add pairs with those of the other leaders, so the
+            // last has them all, and its release pairs with the acquire in `find`.
             peers.sync();
             let zeroed = self.word(|header| header.zeroed(chunk.number));
             if rank == 0 && zeroed.fetch(Op::Add, done, AcqRel) + done == pieces {

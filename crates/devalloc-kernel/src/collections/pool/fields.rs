@@ -10,6 +10,22 @@ use crate::simt::atomic::Atomic;
 /// What a [`Pool`](crate::Pool) can hold: numbers of 32 or 64 bits, [`Ref`]s, and arrays and structs of these. A struct
 /// derives it, beside `Pod`.
 ///
+/// Atomics must be aligned, so a kernel with a pool of `packed` nodes does not build:
+///
+/// ```compile_fail,E0080
+/// use devalloc::{AtomicFields, Pod, Pool, Zeroable};
+///
+/// #[derive(Clone, Copy, Pod, Zeroable, AtomicFields)]
+/// #[repr(C, packed)]
+/// struct Packed(u32, u64);
+///
+/// #[devalloc::kernel]
+/// fn make(pool: Pool<Packed>) {
+///     pool.free(pool.alloc(Packed(1, 2)));
+/// }
+/// # std::hint::black_box(make);
+/// ```
+///
 /// # Safety
 /// Only this crate and its derive implement it.
 #[diagnostic::on_unimplemented(

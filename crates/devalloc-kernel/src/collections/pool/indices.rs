@@ -69,8 +69,8 @@ impl<S: Supply> Chunks<S> {
         S::SHAPE.node(base, index)
     }
 
-    /// The rest of [`take`](Self::take), for a fresh index that has no open chunk. The pool, the index and the value wait
-    /// on the stack, where they take no registers while the heap is called.
+    /// The rest of [`take`](Self::take), for a fresh index that has no open chunk. The pool, the index and the value
+    /// wait on the stack, where they take no registers while the heap is called.
     ///
     /// # Safety
     /// The caller has drawn the index, and calls this once for it.

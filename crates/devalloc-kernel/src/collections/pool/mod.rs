@@ -24,8 +24,8 @@ use crate::simt::failure::{OutOfMemory, Site, no_node};
 
 /// Nodes for trees, tries and meshes, which all threads share. The host passes `&mut pool`.
 ///
-/// `pool[node]` has the fields of `T`, each as an [`Atomic`](crate::Atomic). A node's first value is stored with relaxed
-/// ordering. So link it with `Release`, and follow links with `Acquire`.
+/// `pool[node]` has the fields of `T`, each as an [`Atomic`](crate::Atomic). A node's first value is stored with
+/// relaxed ordering. So link it with `Release`, and follow links with `Acquire`.
 ///
 /// ```
 /// use devalloc::Ordering::{AcqRel, Relaxed};
