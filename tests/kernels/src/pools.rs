@@ -21,7 +21,9 @@ pub struct Broad(pub Pair<Narrow>, pub [[u64; 7]; 3]);
 
 #[derive(Clone, Copy, Pod, Zeroable, AtomicFields, PartialEq, Debug)]
 #[repr(transparent)]
-pub struct Pair<T: AtomicFields>(pub [T; 2]);
+pub struct Pair<T>(pub [T; 2])
+where
+    T: AtomicFields;
 
 /// The bits of a call. With both, a thread replaces its node.
 pub const FREE: u32 = 1;
