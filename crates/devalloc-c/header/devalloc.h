@@ -66,10 +66,6 @@ devalloc_status devalloc_bind_module(devalloc_heap_t* heap, void* module);
 /* The same, for the module of a CUfunction. */
 devalloc_status devalloc_bind_function(devalloc_heap_t* heap, void* function);
 
-/* The same, for a library that shows no handle: by the addresses of the module's variables `devalloc_heap` and
- * `devalloc_layout`. */
-devalloc_status devalloc_bind_variables(devalloc_heap_t* heap, uint64_t heap_address, uint64_t layout_address);
-
 /* Leaves a CUmodule without a heap, if it had this one. Its blocks stay. */
 devalloc_status devalloc_unbind_module(devalloc_heap_t* heap, void* module);
 

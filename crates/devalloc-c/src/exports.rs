@@ -86,8 +86,10 @@ unsafe extern "C" fn devalloc_bind_function(heap: Option<&Shared>, function: Opt
     with(heap, |heap| unsafe { heap.bind_function(given(function, "function")?.as_ptr()) })
 }
 
+/// Not in the header: the Python package binds PyCUDA's modules so, since those show no handle. It may change in any
+/// release.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn devalloc_bind_variables(
+unsafe extern "C" fn devalloc_internal_bind_variables(
     heap: Option<&Shared>,
     heap_address: Option<NonZeroU64>,
     layout_address: Option<NonZeroU64>,

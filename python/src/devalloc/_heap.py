@@ -41,9 +41,9 @@ class Heap:
     def __init__(self, size: SupportsIndex, *, max_size: SupportsIndex | None = None, device: int = 0) -> None:
         """Makes a heap of `size` bytes, at least 1 MiB. With a `max_size` it can grow, and be trimmed."""
         sizes = _unsigned("size", size), 0 if max_size is None else _unsigned("max_size", max_size)
-        self.device = _unsigned("device", device, bits=31)
+        self._device = _unsigned("device", device, bits=31)
         self._handle = c_void_p()
-        call("create", __version__.encode(), self.device, *sizes, byref(self._handle))
+        call("create", __version__.encode(), self._device, *sizes, byref(self._handle))
         self._lock = threading.RLock()
         self._owners: dict[int, object] = {}
         self._destroy = weakref.finalize(self, _destroy, self._handle, self._owners)
@@ -66,7 +66,7 @@ class Heap:
                 addresses = [int(it.get_global(name)[0]) for name in ("devalloc_heap", "devalloc_layout")]
             except pycuda.LogicError as error:
                 raise Error("that module has no devalloc. Include devalloc.cuh in its source") from error
-            self._bind(it, "bind_variables", *addresses)
+            self._bind(it, "internal_bind_variables", *addresses)
         else:
             raise TypeError(
                 f"cannot bind a {type(module).__name__}. Pass a CuPy RawKernel or RawModule, or a PyCUDA module. For "
@@ -124,7 +124,7 @@ class Heap:
             self._destroy()
 
     @property
-    def closed(self) -> bool:
+    def _closed(self) -> bool:
         return not self._destroy.alive
 
     def __enter__(self) -> Heap:
@@ -132,7 +132,7 @@ class Heap:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
-            if kind is None and not self.closed:
+            if kind is None and not self._closed:
                 self.wait()
         finally:
             self.close()
@@ -146,7 +146,7 @@ class Heap:
 
     def _call(self, function: str, *arguments: object) -> None:
         with self._lock:
-            if self.closed:
+            if self._closed:
                 raise Error("this heap is closed. Make a new one")
             call(function, self._handle, *arguments)
 

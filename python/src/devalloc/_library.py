@@ -18,7 +18,7 @@ _FUNCTIONS: dict[str, list[type]] = {
     "destroy": [c_void_p],
     "bind_module": [c_void_p, c_void_p],
     "bind_function": [c_void_p, c_void_p],
-    "bind_variables": [c_void_p, c_uint64, c_uint64],
+    "internal_bind_variables": [c_void_p, c_uint64, c_uint64],
     "unbind_module": [c_void_p, c_void_p],
     "wait": [c_void_p, c_void_p],
     "grow_to": [c_void_p, c_size_t],

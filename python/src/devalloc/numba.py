@@ -48,20 +48,20 @@ _modules: dict[int, tuple[int, int]] = {}
 
 def bind(heap: Heap) -> Heap:
     """Makes `heap` that of all Numba kernels on its GPU, those compiled later too, in place of any other. Returns it."""
-    if heap.closed:
+    if heap._closed:
         raise Error("that heap is closed. Make a new one")
     with _lock:
-        modules = [module for device, module in list(_modules.values()) if device == heap.device]
+        modules = [module for device, module in list(_modules.values()) if device == heap._device]
         for module in modules:
-            _unbind(heap.device, module)
-        _heaps[heap.device] = heap
+            _unbind(heap._device, module)
+        _heaps[heap._device] = heap
         for module in modules:
             heap.bind_handle(module)
     return heap
 
 
 def _unbind(device: int, module: int) -> None:
-    if (heap := _heaps.get(device)) and not heap.closed:
+    if (heap := _heaps.get(device)) and not heap._closed:
         heap._call("unbind_module", module)
 
 
@@ -73,7 +73,7 @@ def _loaded(code: Any) -> None:
     device = int(cuda.get_current_device().id)
     with _lock:
         _modules[int(code.handle)] = device, int(module)
-        if (heap := _heaps.get(device)) and not heap.closed:
+        if (heap := _heaps.get(device)) and not heap._closed:
             heap.bind_handle(int(module))
 
 
