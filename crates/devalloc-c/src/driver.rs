@@ -17,6 +17,10 @@ pub struct Variables {
 
 const LIMIT_STACK_SIZE: c_int = 0;
 const NOT_FOUND: c_int = 500;
+const ILLEGAL_ADDRESS: c_int = 700;
+const ASSERT: c_int = 710;
+const HARDWARE_STACK_ERROR: c_int = 714;
+const LAUNCH_FAILED: c_int = 719;
 
 unsafe extern "C" {
     fn cuGetErrorString(code: c_int, text: *mut *const c_char) -> c_int;
@@ -43,7 +47,7 @@ fn check(task: &str, code: c_int) -> Result {
         if text.is_null() { "unknown error".into() } else { CStr::from_ptr(text).to_string_lossy() }
     };
     let cure = match code {
-        700 | 710 | 714..=719 => {
+        ILLEGAL_ADDRESS | ASSERT | HARDWARE_STACK_ERROR..=LAUNCH_FAILED => {
             ". A kernel made a bad access or trapped, and CUDA is unusable until the program restarts. Check what \
              `alloc` returns for null, bind a heap before the launch, or run `compute-sanitizer`"
         }

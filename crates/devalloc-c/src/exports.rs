@@ -11,7 +11,7 @@ use crate::status::{self, Error, Failure, Result, Status, Text, guard};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// `devalloc_heap_t`. Any thread may use the driver's handles in it.
+/// `devalloc_heap_t`. C shares it between threads, which is sound since the driver's handles belong to none.
 type Shared = Mutex<Heap>;
 
 /// `devalloc_stats`.

@@ -20,7 +20,8 @@ impl Heap {
         let negative = |_| Status::Invalid.because(format!("no GPU has the number {ordinal}. The first has 0"));
         let device = Device::gpu(ordinal.try_into().map_err(negative)?)?;
         let context = Context::retain(ordinal)?;
-        // Binding would otherwise raise it, which takes hundreds of megabytes. The header's code never recurses.
+        // Keep the stack limit as it is. Binding would otherwise raise it, which takes hundreds of megabytes, and the
+        // header's code never recurses.
         device.set_stack_size(context.stack_size()?)?;
         let can_grow = max_bytes != 0;
         let heap = if can_grow { device.growable_heap(bytes, max_bytes) } else { device.heap(bytes) }?;
@@ -39,7 +40,7 @@ impl Heap {
     /// As [`at_rest`](Self::at_rest), for a change of its size.
     pub fn resizable(&self) -> Result<&devalloc_host::Heap> {
         if !self.can_grow {
-            return Err(Status::Invalid.because("this heap has a fixed size. Give it a `max_bytes` when you make it"));
+            return Err(Status::Invalid.because("this heap has a fixed size. State a maximum size when you make it"));
         }
         self.at_rest()
     }
@@ -98,8 +99,8 @@ impl Heap {
         Ok(())
     }
 
-    /// The host resets no heap that has a binding, since the module's variables may point into it. In C that is the
-    /// user's care.
+    /// `devalloc-host` refuses to reset a heap that has a binding, since the module's variables may point into it. C
+    /// leaves that danger to the user, so this unbinds the modules meanwhile.
     pub fn reset(&mut self) -> Result {
         self.at_rest()?;
         let modules: Vec<_> = self.bindings.drain().map(|(module, _)| module).collect();

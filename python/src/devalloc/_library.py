@@ -30,11 +30,15 @@ _FUNCTIONS: dict[str, list[type]] = {
 }
 
 _ERRORS: dict[int, type[Error]] = {
-    2: NoGpuError,
-    3: OutOfMemoryError,
-    4: VersionError,
-    **dict.fromkeys([16, 17, 18], KernelError),
-    **dict.fromkeys([19, 20, 21], BadFreeError),
+    2: NoGpuError,  # DEVALLOC_NO_GPU
+    3: OutOfMemoryError,  # DEVALLOC_DEVICE_MEMORY
+    4: VersionError,  # DEVALLOC_WRONG_VERSION
+    16: KernelError,  # DEVALLOC_KERNEL_FAILED
+    17: KernelError,  # DEVALLOC_OUT_OF_MEMORY
+    18: KernelError,  # DEVALLOC_OUT_OF_SHARED_MEMORY
+    19: BadFreeError,  # DEVALLOC_DOUBLE_FREE
+    20: BadFreeError,  # DEVALLOC_INNER_FREE
+    21: BadFreeError,  # DEVALLOC_FOREIGN_FREE
 }
 
 

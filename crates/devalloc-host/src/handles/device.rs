@@ -108,8 +108,8 @@ impl Device {
     /// As [`heap`](Self::heap), for one that can [grow](Heap::grow_to) to `max_bytes`, which is
     /// less than 512 GiB, and be [trimmed](Heap::trim). No block ever moves.
     ///
-    /// The maximum costs addresses, and about 700 KiB of metadata a GiB. The `checked` feature
-    /// lowers it to 48 GiB, if it is more.
+    /// The maximum costs addresses, and metadata: up to 5 MiB, and 200 KiB for each GiB. The `checked`
+    /// feature lowers it to 48 GiB, if it is more.
     pub fn growable_heap(&self, bytes: usize, max_bytes: usize) -> Result<Heap> {
         Ok(Heap::new(self, HeapMemory::growable(&self.queue, bytes, max_bytes)?))
     }

@@ -80,7 +80,7 @@ impl Tail {
     pub fn draw(lanes: Lanes, tail: InGlobal<u64>) -> Self {
         let peers = lanes.matching_wide(tail.address());
         let rank = u64::from(peers.before_me().count());
-        // Acquire pairs with the releases in `settle`: the room is the list's, and its header is settled.
+        // Acquire pairs with the release in `settle`: the room is the list's, and its header is settled.
         let seen = if rank == 0 { tail.fetch(Op::Add, u64::from(peers.count()) << Self::COUNT, Acquire) } else { 0 };
         // This passes on what the leaders have acquired.
         lanes.sync();
@@ -121,6 +121,7 @@ impl Tail {
         let published = |room: &Room| {
             (room.places - 1).wrapping_neg() << Self::COUNT | (room.first.get() + room.places * size - heap_start())
         };
+        // Release pairs with the acquire in `draw`.
         tail.store(room.as_ref().map_or(Self::SHUT, published), Release);
         room.map(|room| room.first)
     }

@@ -204,6 +204,7 @@ impl Granules {
                 if withdraws {
                     self.clear(start..reached);
                 }
+                // Release pairs with the acquires above: the next holder sees this withdrawal.
                 self.turn().store(if withdraws { open.after_withdrawal() } else { open }.0, Release);
                 if reached == start + count {
                     return gap;

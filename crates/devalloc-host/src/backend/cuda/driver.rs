@@ -10,6 +10,11 @@ use cust::sys::{self, CUresult};
 
 use crate::report::{Error, Result};
 
+const ILLEGAL_ADDRESS: i32 = 700;
+const LAUNCH_TIMEOUT: i32 = 702;
+const HARDWARE_STACK_ERROR: i32 = 714;
+const LAUNCH_FAILED: i32 = 719;
+
 /// A pointer to a driver function.
 pub trait Function {
     /// The same, returning an integer.
@@ -70,11 +75,11 @@ pub fn check(function: &str, code: i32) -> Result<()> {
         if text.is_null() { "unknown error".into() } else { CStr::from_ptr(text).to_string_lossy() }
     };
     let cure = match code {
-        700 | 714..=719 => {
+        ILLEGAL_ADDRESS | HARDWARE_STACK_ERROR..=LAUNCH_FAILED => {
             ". A kernel made a bad access, overflowed its stack or trapped, as a panic does under Rust-CUDA. CUDA is \
              unusable until the program restarts. Try a larger `Device::set_stack_size`, or the CPU device"
         }
-        702 => {
+        LAUNCH_TIMEOUT => {
             ". A kernel ran longer than a GPU with a display allows, and CUDA is unusable until the program restarts. \
              Split it into shorter launches"
         }
