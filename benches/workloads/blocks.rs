@@ -10,7 +10,8 @@ use bench_kernels::check::{expect_null, stamp};
 use bench_kernels::fill::free_a_tenth;
 use devalloc_host::{Buffer, Device, Grid, Module};
 
-use crate::harness::{Bench, FEW, Result, no_faults, no_leak};
+use crate::harness::{Bench, Result, no_faults, no_leak};
+use crate::table::FEW;
 
 const MILLION: usize = 1 << 20;
 

@@ -3,7 +3,8 @@
 use bench_kernels::allocators::{built_in_churn, bump_churn, churn};
 use devalloc_host::{Buffer, Grid};
 
-use crate::harness::{Bench, FEW, Result, no_faults, no_leak};
+use crate::harness::{Bench, Result, no_faults, no_leak};
+use crate::table::FEW;
 
 /// Times the kernel that `enqueue` queues. Each timed run counts nulls, and is followed by one that
 /// also reads its words back.

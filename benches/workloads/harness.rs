@@ -9,9 +9,6 @@ use crate::table::Table;
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// The threads that CUDA's own `malloc` gets. With all of them it takes seconds.
-pub const FEW: usize = 16_384;
-
 pub struct Bench {
     pub device: Device,
     pub table: Table,

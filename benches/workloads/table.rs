@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// The threads that CUDA's own `malloc` gets. With all of them it takes seconds.
+pub const FEW: usize = 16_384;
+
 struct Row {
     workload: String,
     allocator: String,
@@ -67,6 +70,6 @@ impl fmt::Display for Table {
                 line(f, ["", "", "", "", &number(Some(other.value)), &ratio, &other.allocator, "", ""])?;
             }
         }
-        writeln!(f, "* with at most {} threads, since CUDA's own malloc takes seconds with more", crate::harness::FEW)
+        writeln!(f, "* with at most {FEW} threads, since CUDA's own malloc takes seconds with more")
     }
 }

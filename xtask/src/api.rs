@@ -10,13 +10,18 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::workspace::{Workspace, root};
-use crate::{Result, steps};
+use crate::workspace::{Workspace, cargo, root};
+use crate::{Result, run};
 
 const RELEASED: &str = "xtask/released-api.txt";
 
+/// Writes rustdoc's pages. A warning is an error.
+pub fn document(_: &Workspace) -> Result {
+    run(cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-Dwarnings"))
+}
+
 pub fn check(workspace: &Workspace) -> Result {
-    steps::docs(workspace)?;
+    document(workspace)?;
     let mut today = BTreeSet::new();
     for package in workspace.published() {
         today.extend(package.features.keys().map(|feature| format!("{}: feature {feature}", package.name)));
@@ -119,7 +124,7 @@ mod tests {
     use std::process::Command;
 
     use super::*;
-    use crate::{run, scratch};
+    use crate::scratch;
 
     /// Items as released, and as they are today. The first six changes can break a program.
     const CHANGES: [(&str, &str); 10] = [

@@ -98,7 +98,7 @@ mod tests {
 
     #[test]
     fn a_bundle_replaces_only_its_own_files() -> Result {
-        let dir = std::env::temp_dir().join(format!("devalloc-bundle-{}", std::process::id()));
+        let dir = crate::scratch::folder("bundle")?;
         make_room(&dir, &["old"])?;
         fs::write(dir.join("old"), "")?;
         fs::write(dir.join("notes"), "")?;

@@ -10,6 +10,7 @@ mod foreign;
 mod header;
 mod packages;
 mod plugin;
+mod ptx;
 mod released;
 mod report;
 mod scratch;

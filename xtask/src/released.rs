@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::scratch::{self, Project, STANDALONE};
-use crate::steps::{self, NotHere};
+use crate::tools::NotHere;
 use crate::workspace::{UNOPTIMISED, Workspace, cargo, root};
-use crate::{Result, run};
+use crate::{Result, ptx, run};
 
 const COMMIT: &str = "3c9454d02f4559bb5d08fe850662c4e0c07cfb99";
 
@@ -36,7 +36,7 @@ pub fn check(workspace: &Workspace) -> Result {
     }
     run(examples.enter(cargo("run --features=checked --example=find_bugs")).arg(UNOPTIMISED))?;
     // The macros expand to other code for a GPU.
-    run(steps::nvptx(workspace)?.cargo("check").current_dir(dir.join("examples/kernels")))?;
+    run(ptx::nvptx(workspace)?.cargo("check").current_dir(dir.join("examples/kernels")))?;
 
     Project::new(workspace, dir.join("examples/standalone"), &STANDALONE, today)?.run_standalone()?;
     Ok(fs::remove_dir_all(dir)?)

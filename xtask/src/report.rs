@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use crate::Result;
-use crate::steps::{NotHere, Step};
-use crate::tools::Missing;
+use crate::steps::Step;
+use crate::tools::{Missing, NotHere};
 use crate::workspace::Workspace;
 
 /// Runs all of `steps`, whichever fail. With `no_skips`, a missing tool is a failure too.

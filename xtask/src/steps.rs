@@ -1,15 +1,14 @@
 //! The steps of `cargo xtask test`.
 
-use std::error::Error;
-use std::path::Path;
 use std::process::Command;
-use std::{fmt, fs};
 
 use cargo_metadata::TargetKind;
-use devalloc_build::internal::{Arch, KernelCrate, Nvptx};
+use devalloc_build::internal::KernelCrate;
 
+use crate::ptx::{KERNEL_CRATES, nvptx};
+use crate::tools::NotHere;
 use crate::workspace::{GPU_BUILDS, Target, UNOPTIMISED, Workspace, cargo, root};
-use crate::{Result, api, builds, driver, foreign, header, output, packages, plugin, released, run, tools};
+use crate::{Result, api, builds, driver, foreign, header, packages, plugin, ptx, released, run, tools};
 
 pub type Step = (&'static str, fn(&Workspace) -> Result);
 
@@ -20,7 +19,7 @@ pub const STEPS: &[Step] = &[
     ("clippy-cuda", clippy_cuda),
     ("clippy-ptx", clippy_ptx),
     ("rust-cuda", rust_cuda),
-    ("docs", docs),
+    ("docs", api::document),
     ("api", api::check),
     ("tests", tests),
     ("checked", checked),
@@ -28,7 +27,7 @@ pub const STEPS: &[Step] = &[
     ("examples", examples),
     ("bench", bench),
     ("cuda", cuda),
-    ("ptx", ptx),
+    ("ptx", ptx::check),
     ("plugin", unloading),
     ("builds", builds::check),
     ("packages", packages::check),
@@ -39,9 +38,6 @@ pub const STEPS: &[Step] = &[
 ];
 
 const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "xtask/src/run.sh"];
-const KERNEL_CRATES: [&str; 3] = ["examples/kernels", "benches/kernels", "tests/kernels"];
-/// PTX is built for the first, and assembled for all.
-const ARCHITECTURES: [&str; 3] = ["sm_75", "sm_80", "sm_90"];
 
 /// The steps that have these names, or all of them if there are no names.
 pub fn named(names: &[String]) -> Vec<Step> {
@@ -50,18 +46,6 @@ pub fn named(names: &[String]) -> Vec<Step> {
     }
     names.iter().flat_map(|name| STEPS.iter().find(|step| step.0 == name)).copied().collect()
 }
-
-/// Why a step cannot run here. Unlike a missing tool, this is nothing that CI could install.
-#[derive(Debug)]
-pub struct NotHere(pub String);
-
-impl fmt::Display for NotHere {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl Error for NotHere {}
 
 fn format(_: &Workspace) -> Result {
     tools::component("rustfmt", "fmt")?;
@@ -116,10 +100,6 @@ fn rust_cuda(workspace: &Workspace) -> Result {
     Ok(())
 }
 
-pub fn docs(_: &Workspace) -> Result {
-    run(cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-Dwarnings"))
-}
-
 fn tests(_: &Workspace) -> Result {
     run(&mut cargo("test --workspace --no-fail-fast --features=differential"))
 }
@@ -157,46 +137,6 @@ fn cuda(_: &Workspace) -> Result {
     run(tools::cargo_with_cuda("build --workspace --all-targets --features=cuda")?.arg(UNOPTIMISED))
 }
 
-fn ptx(workspace: &Workspace) -> Result {
-    let (nvptx, ptxas) = (nvptx(workspace)?, tools::ptxas()?);
-    let [plain_dir, checked_dir] = ["ptx", "ptx/checked"].map(|dir| workspace.target_dir.join(dir));
-    fs::create_dir_all(&checked_dir)?;
-    for dir in KERNEL_CRATES {
-        let kernels = KernelCrate::open(&root().join(dir))?;
-        let mut checked = vec![kernels.checked_feature()?];
-        checked.extend((dir == "tests/kernels").then(|| "only-checked".into()));
-        for (dir, features) in [(&plain_dir, vec![]), (&checked_dir, checked)] {
-            let ptx = dir.join(kernels.ptx_name());
-            nvptx.compile(&kernels, &features, &ptx)?;
-            assemble(&ptxas, &ptx)?;
-        }
-    }
-    // Its tests assemble some of its kernels, one by one.
-    let ordinary = KernelCrate::open(&root().join("tests/rust/kernels"))?;
-    nvptx.compile(&ordinary, &[], &plain_dir.join(ordinary.ptx_name()))?;
-    // One module goes through the optimiser too, as the driver would take it.
-    run(&mut assembler(&ptxas, &plain_dir.join("example-kernels.ptx"), "sm_90"))?;
-    let mut test = cargo("test --workspace --features=differential --test=ptx -- --include-ignored");
-    run(test.env("DEVALLOC_PTX_DIR", plain_dir).env("PTXAS", ptxas))
-}
-
-/// Assembles `ptx` for every architecture.
-///
-/// Without optimising, `ptxas` is thirty times as fast. It still refuses a missing function, an instruction that the
-/// architecture lacks, or too much shared memory.
-fn assemble(ptxas: &Path, ptx: &Path) -> Result {
-    // It came with CUDA 12.9.
-    let has_fast_mode = output(Command::new(ptxas).arg("--help"))?.contains("--Ofast-compile");
-    let quickly = ["--suppress-stack-size-warning", if has_fast_mode { "--Ofast-compile=max" } else { "-O0" }];
-    ARCHITECTURES.iter().try_for_each(|arch| run(assembler(ptxas, ptx, arch).args(quickly)))
-}
-
-fn assembler(ptxas: &Path, ptx: &Path, arch: &str) -> Command {
-    let mut ptxas = Command::new(ptxas);
-    ptxas.args(["-arch", arch]).arg(ptx).arg("-o").arg(ptx.with_extension(format!("{arch}.cubin")));
-    ptxas
-}
-
 fn unloading(workspace: &Workspace) -> Result {
     plugin::check_unloading(workspace, cargo("build"), "cpu")?;
     plugin::check_needs()
@@ -218,10 +158,4 @@ fn gpu(workspace: &Workspace) -> Result {
     }
     run(&mut cargo("run --features=cuda,checked --example=find_bugs"))?;
     plugin::check_unloading(workspace, cargo("build --features=cuda"), "gpu")
-}
-
-/// The same inner build as the root package's build script has, so that they share its work.
-pub fn nvptx(workspace: &Workspace) -> Result<Nvptx> {
-    tools::std_source()?;
-    Ok(Nvptx::new(&workspace.target_dir, Arch::parse(ARCHITECTURES[0])?)?)
 }

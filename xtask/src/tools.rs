@@ -25,6 +25,18 @@ impl fmt::Display for Missing {
 
 impl Error for Missing {}
 
+/// Why a step cannot run here. Unlike a missing tool, this is nothing that CI could install.
+#[derive(Debug)]
+pub struct NotHere(pub String);
+
+impl fmt::Display for NotHere {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Error for NotHere {}
+
 /// Checks for the toolchain's `component`, which provides `cargo SUBCOMMAND`.
 pub fn component(component: &str, subcommand: &str) -> Result<(), Missing> {
     if answers(&mut cargo(subcommand)) {

@@ -7,10 +7,8 @@ use std::{fs, io};
 use cargo_metadata::{DependencyKind, Package};
 
 use crate::command::metadata;
-use crate::project::Project;
+use crate::project::{DEVALLOC, Project};
 use crate::{Result, cannot, toml_string};
-
-pub const DEVALLOC: &str = "devalloc-kernel";
 
 /// A package of kernels.
 #[derive(Debug)]

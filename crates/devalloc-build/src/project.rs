@@ -7,8 +7,10 @@ use std::{env, fs};
 use cargo_metadata::{Metadata, Package};
 
 use crate::command::{cargo, metadata, output, parent_dir};
-use crate::kernel_crate::DEVALLOC;
 use crate::{Result, toml_string};
+
+/// What every kernel crate depends on.
+pub const DEVALLOC: &str = "devalloc-kernel";
 
 /// The root of a workspace.
 #[derive(Debug)]

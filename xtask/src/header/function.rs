@@ -3,10 +3,11 @@
 //! Branches cross the `asm` statements unknown to the compiler. That is sound because it has no value of its own to
 //! carry from one to another: each variable is set just before its one use, with no label between.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::mem;
 
-use super::module::{Call, Function, Module, is_separator, words};
+use super::module::{Call, Function, Module};
+use super::names::Names;
 use super::parameters::{self, Parameter};
 use crate::Result;
 
@@ -164,65 +165,4 @@ impl Body {
         }));
         Ok(())
     }
-}
-
-/// The names in one copy of a function.
-struct Names {
-    copy: usize,
-    calls: usize,
-    /// Parameters, results and variables.
-    renamed: HashMap<String, String>,
-    /// The registers that it declares, without their numbers. Any other is the GPU's, such as `%tid`.
-    registers: BTreeSet<String>,
-}
-
-impl Names {
-    fn new(copy: usize, function: &Function) -> Self {
-        let parameters = function.parameters.iter().enumerate().map(|(index, it)| (it, format!("_{copy}in{index}")));
-        let result = function.result.iter().map(|it| (it, format!("_{copy}out")));
-        let declarations = function.body.iter().filter(|line| line.starts_with(".reg"));
-        let registers = declarations.flat_map(|line| words(line)).filter(|word| word.starts_with('%'));
-        let renamed = parameters.chain(result).map(|(it, name)| (it.name.clone(), name)).collect();
-        Self { copy, calls: 0, renamed, registers: registers.map(String::from).collect() }
-    }
-
-    /// The declarations of the tables that it reads, of which it gets its own copies.
-    fn take_variables<'a>(&mut self, module: &Module<'a>, function: &Function) -> Result<Vec<&'a str>> {
-        let lines = function.body.iter().filter(|line| Call::parse(line).is_none());
-        let mut declarations = Vec::new();
-        for word in lines.flat_map(|line| words(line)).filter(|word| *word != "devalloc_heap").collect::<BTreeSet<_>>()
-        {
-            match module.variables.get(word) {
-                Some(line) if line.starts_with(".global") && line.contains("= {") && !line.contains('(') => {
-                    self.renamed.insert(word.into(), format!("_{}{}", self.copy, word.replace('$', "_")));
-                    declarations.push(*line);
-                }
-                None if !module.functions.contains_key(word) => {}
-                _ => return Err(format!("the address of `{word}` is taken, and that is no table of numbers").into()),
-            }
-        }
-        Ok(declarations)
-    }
-
-    fn rename(&self, line: &str) -> String {
-        replace_words(line, |word| self.renamed.get(word).cloned())
-    }
-
-    /// Renames registers, labels and the stack too.
-    fn apply(&self, line: &str) -> String {
-        replace_words(&self.rename(line), |word| {
-            let is_ours = word.starts_with('$')
-                || word.starts_with("__local_depot")
-                || self.registers.contains(word.trim_end_matches(|c: char| c.is_ascii_digit()));
-            is_ours.then(|| format!("_{}{}", self.copy, word.trim_start_matches(['%', '$'])))
-        })
-    }
-}
-
-fn replace_words(line: &str, replace: impl Fn(&str) -> Option<String>) -> String {
-    let pieces = line.split_inclusive(is_separator).map(|piece| {
-        let word = piece.trim_end_matches(is_separator);
-        replace(word).map_or(piece.into(), |new| new + &piece[word.len()..])
-    });
-    pieces.collect()
 }

@@ -7,15 +7,18 @@
 
 mod function;
 mod module;
+mod names;
 mod parameters;
+mod words;
 
 use std::fs;
 
 use devalloc_build::internal::KernelCrate;
 
 use self::module::Module;
+use crate::Result;
+use crate::ptx::nvptx;
 use crate::workspace::{Workspace, root};
-use crate::{Result, steps};
 
 pub const KERNELS: &str = "crates/devalloc-c/kernels";
 
@@ -23,7 +26,7 @@ pub const KERNELS: &str = "crates/devalloc-c/kernels";
 pub fn generate(workspace: &Workspace) -> Result<String> {
     let kernels = KernelCrate::open(&root().join(KERNELS))?;
     let ptx = workspace.target_dir.join(kernels.ptx_name());
-    steps::nvptx(workspace)?.compile(&kernels, &[], &ptx)?;
+    nvptx(workspace)?.compile(&kernels, &[], &ptx)?;
     let generated = translate(&fs::read_to_string(&ptx)?)
         .map_err(|error| format!("cannot make a header of {}: {error}. Extend xtask/src/header", ptx.display()))?;
 

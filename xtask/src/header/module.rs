@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::parameters::Parameter;
+use super::words::words;
 use crate::Result;
 
 pub struct Module<'a> {
@@ -22,14 +23,6 @@ pub struct Call<'a> {
     pub result: Option<&'a str>,
     pub callee: &'a str,
     pub arguments: Vec<&'a str>,
-}
-
-pub fn is_separator(c: char) -> bool {
-    !c.is_ascii_alphanumeric() && !"_$%.".contains(c)
-}
-
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(is_separator).filter(|word| !word.is_empty())
 }
 
 impl<'a> Call<'a> {

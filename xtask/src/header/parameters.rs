@@ -1,6 +1,6 @@
 //! Parameters and results. In the header each is a row of 32-bit registers, which C++ can fill and read.
 
-use super::module::words;
+use super::words::words;
 use crate::Result;
 
 #[derive(Clone)]

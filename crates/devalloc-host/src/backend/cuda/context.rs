@@ -91,6 +91,10 @@ impl Context {
         device_attribute(self.device, attribute)
     }
 
+    pub fn location(&self) -> sys::CUmemLocation {
+        sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: self.device }
+    }
+
     pub fn pool(&self) -> Option<Pool> {
         *self.pool.get_or_init(|| Pool::create(self))
     }

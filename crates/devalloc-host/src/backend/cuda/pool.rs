@@ -7,7 +7,6 @@ use cust::sys;
 
 use super::context::Context;
 use super::driver::call;
-use super::region::location;
 use crate::backend::interface::Memory;
 use crate::report::Result;
 
@@ -21,7 +20,7 @@ impl Pool {
         let properties = sys::CUmemPoolProps {
             allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
             handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
-            location: location(context),
+            location: context.location(),
             win32SecurityAttributes: ptr::null_mut(),
             reserved: [0; _],
         };

@@ -23,15 +23,11 @@ pub struct Chunks {
     bounds: Vec<u64>,
 }
 
-pub fn location(context: &Context) -> sys::CUmemLocation {
-    sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: context.device }
-}
-
 fn properties(context: &Context) -> sys::CUmemAllocationProp {
     sys::CUmemAllocationProp {
         type_: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
         requestedHandleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
-        location: location(context),
+        location: context.location(),
         win32HandleMetaData: ptr::null_mut(),
         allocFlags: Default::default(),
     }
@@ -75,7 +71,7 @@ impl Chunks {
         mapped?;
         self.bounds.push(start + size);
         let flags = sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-        let access = sys::CUmemAccessDesc { location: location(context), flags };
+        let access = sys::CUmemAccessDesc { location: context.location(), flags };
         // SAFETY: the range was just mapped, and there is one description.
         unsafe { call!(@coded cuMemSetAccess(address, bytes, &access, 1)) }
     }
