@@ -16,13 +16,21 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Results<'a> {
-    /// Lines that are no results, such as headers, are left out. So several files can be joined.
+    /// Several files can be joined: lines that are no results, such as headers, are left out, and a later figure
+    /// replaces an earlier one.
     pub fn parse(csv: &'a str) -> Self {
         let row = |line: &'a str| match line.split(',').collect::<Vec<_>>()[..] {
             [workload, allocator, measure, value] => Some(([workload, allocator, measure], value.parse().ok()?)),
             _ => None,
         };
-        Self(csv.lines().filter_map(row).collect())
+        let mut rows: Vec<([&str; 3], f64)> = Vec::new();
+        for (key, value) in csv.lines().filter_map(row) {
+            match rows.iter_mut().find(|row| row.0 == key) {
+                Some(earlier) => earlier.1 = value,
+                None => rows.push((key, value)),
+            }
+        }
+        Self(rows)
     }
 
     pub fn entry(&self, workload: &str, allocator: &'a str) -> Option<Entry<'a>> {
@@ -62,4 +70,12 @@ impl<'a> Entry<'a> {
         let beside = |measure| baseline.get(measure).or(baseline.get("alloc_us"));
         self.times().filter_map(|(measure, time)| Some((measure, time / beside(measure)?))).collect()
     }
+}
+
+#[test]
+fn a_workload_that_was_run_again_counts_once() {
+    let results = Results::parse(
+        "W1,devalloc,alloc_us,9\nW1,devalloc,free_us,4\nworkload,allocator,measure,value\nW1,devalloc,alloc_us,2",
+    );
+    assert_eq!(results.entry("W1", "devalloc").unwrap().values, [("alloc_us", 2.0), ("free_us", 4.0)]);
 }
