@@ -1,7 +1,7 @@
 //! Counting keys in a map, looking them up, and the check of the counts.
 
 use devalloc::Ordering::Relaxed;
-use devalloc::{Atomic, Map, MapView, Own, Pod, Zeroable, thread};
+use devalloc::{Atomic, Map, MapView, Own, Pod, ThreadBlock, Zeroable, thread};
 
 /// Makes a key of each number, and the number of each key.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -29,6 +29,25 @@ impl Code {
 pub fn count_keys(keys: &[u64], counts: Map<u64, u32>) {
     if let Some(&key) = keys.get(thread::index()) {
         counts.add(key, 1);
+    }
+}
+
+/// As [`count_keys`], and counts the `refused` too.
+#[devalloc::kernel]
+pub fn try_count_keys(keys: &[u64], counts: Map<u64, u32>, refused: &[Atomic<u32>]) {
+    let is_refused = keys.get(thread::index()).is_some_and(|&key| counts.try_add(key, 1).is_err());
+    let sum = ThreadBlock::all().sum(u32::from(is_refused));
+    if thread::in_block() == 0 {
+        refused[0].fetch_add(sum, Relaxed);
+    }
+}
+
+/// Each thread adds a key of its own, and removes it.
+#[devalloc::kernel]
+pub fn come_and_go(map: Map<u64, u32>, faults: &[Atomic<u32>]) {
+    let key = thread::index() as u64;
+    if map.insert(key, 1).is_some() || !map.remove(key) {
+        faults[0].fetch_add(1, Relaxed);
     }
 }
 

@@ -2,12 +2,9 @@
 //!
 //! The controls are a small part, which tends to stay in the cache. So a call touches about one slot in memory.
 
-use core::sync::atomic::Ordering::Relaxed;
-
 use super::bucket::Control;
 use super::key::Hash;
 use crate::abi::{GRANULE, SlotShape};
-use crate::hardware::{Cell, InGlobal};
 use crate::simt::module::heap_start;
 
 /// From the top: the block's offset in the heap in granules, the bit length of the number of buckets, and whether keys
@@ -71,22 +68,5 @@ impl Table {
     #[inline(always)]
     pub fn slot(self, shape: SlotShape, bucket: u32, slot: u32) -> u64 {
         self.control(self.buckets()) + 8 * u64::from(Control::SLOTS * bucket + slot) * u64::from(shape.words())
-    }
-}
-
-/// Word `index` of the key in a slot, as [`key::word`](super::key::word) gives it.
-///
-/// # Safety
-/// The slot has a key, whose writing is ordered before this.
-#[inline(always)]
-pub unsafe fn stored_word(shape: SlotShape, slot: u64, index: u32) -> u64 {
-    let address = slot + 8 * u64::from(index);
-    // SAFETY: by the contract. The load leaves out the value, which others may change.
-    unsafe {
-        if shape.key_bits(index) != u64::MAX {
-            InGlobal::<u32>::at(address).load(Relaxed).into()
-        } else {
-            InGlobal::<u64>::at(address).load(Relaxed)
-        }
     }
 }

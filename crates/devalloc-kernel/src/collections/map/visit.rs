@@ -12,7 +12,7 @@ use bytemuck::Pod;
 
 use super::bucket::{Control, Slots, State};
 use super::key::{self, Hash};
-use super::table::{Table, stored_word};
+use super::table::Table;
 use crate::abi::SlotShape;
 use crate::hardware::{self, Atom, Cell, InGlobal, Lanes, Op};
 
@@ -129,6 +129,23 @@ pub unsafe fn visit<K: Pod>(
         lanes.sync();
         if lanes.ballot(outcome.is_none()).count() == 0 {
             return (outcome.unwrap_or(Outcome::Absent), visit);
+        }
+    }
+}
+
+/// Word `index` of the key in a slot, as [`key::word`] gives it.
+///
+/// # Safety
+/// The slot has a key, whose writing is ordered before this.
+#[inline(always)]
+unsafe fn stored_word(shape: SlotShape, slot: u64, index: u32) -> u64 {
+    let address = slot + 8 * u64::from(index);
+    // SAFETY: by the contract. The load leaves out the value, which others may change.
+    unsafe {
+        if shape.key_bits(index) != u64::MAX {
+            InGlobal::<u32>::at(address).load(Relaxed).into()
+        } else {
+            InGlobal::<u64>::at(address).load(Relaxed)
         }
     }
 }

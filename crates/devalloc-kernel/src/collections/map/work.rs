@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::bucket::{Control, State};
 use super::gate::Gates;
 use super::key::Hash;
-use super::table::{Table, stored_word};
+use super::table::Table;
 use crate::abi::SlotShape;
 use crate::hardware::{self, Atom, Cell, InGlobal, Lanes, Op};
 
@@ -152,10 +152,16 @@ unsafe fn move_bucket(lanes: Lanes, gates: Gates, shape: SlotShape, Job { old, n
         while lanes.ballot(!live.is_empty()).count() != 0 {
             if let Some(slot) = live.next() {
                 let from = old.slot(shape, bucket, slot);
-                let to = place(gates, shape, new, Hash::of(shape, |index| stored_word(shape, from, index)));
-                for offset in (0..shape.words()).map(|index| 8 * u64::from(index)) {
-                    at(to + offset).store(at(from + offset).load(Relaxed), Relaxed);
-                }
+                let load = |index: u32| at(from + 8 * u64::from(index)).load(Relaxed);
+                // Most slots have no more than these two words, which so take one trip to memory.
+                let head = [load(0), if shape.words() > 1 { load(1) } else { 0 }];
+                let word = |index| match index {
+                    0 => head[0],
+                    1 => head[1],
+                    _ => load(index),
+                };
+                let to = place(gates, shape, new, Hash::of(shape, |index| word(index) & shape.key_bits(index)));
+                (0..shape.words()).for_each(|index| at(to + 8 * u64::from(index)).store(word(index), Relaxed));
             }
             lanes.sync();
         }
