@@ -133,23 +133,28 @@ fn one_of_two_removals_wins() {
     });
 }
 
+/// One thread writes a note, and has `publish` change key 1 from 0 to 1. Another that sees that by `look` reads it.
+fn pass_a_note(publish: fn(), look: fn() -> Option<u64>) -> usize {
+    add(1, 0);
+    let note = Rc::new(UnsafeCell::new(0));
+    let [a, b] = [(); 2].map(|()| note.clone());
+    let write = move || {
+        // SAFETY: loom's threads never run at the same time.
+        a.with_mut(|note| unsafe { *note = 7 });
+        publish();
+    };
+    // SAFETY: as above.
+    let read = move || assert!(look() != Some(1) || b.with(|note| unsafe { *note }) == 7);
+    race!(0 => write(), 1 => read());
+    1
+}
+
 #[test]
 fn a_value_brings_along_what_it_refers_to() {
-    check(8, 1, 2, || {
-        add(1, 0);
-        let note = Rc::new(UnsafeCell::new(0));
-        let [a, b] = [(); 2].map(|()| note.clone());
-        let revive = move || {
-            remove(1);
-            // SAFETY: loom's threads never run at the same time.
-            a.with_mut(|note| unsafe { *note = 7 });
-            try_to(Action::Keep, 1, 1);
-        };
-        // SAFETY: as above.
-        let read = move || assert!(get(1) != Some(1) || b.with(|note| unsafe { *note }) == 7);
-        race!(0 => revive(), 1 => read());
-        1
-    });
+    const SWAP: Action = Action::Update(Op::Swap);
+    check(8, 1, 2, || pass_a_note(|| _ = (remove(1), try_to(Action::Keep, 1, 1)), || get(1)));
+    check(8, 1, 2, || pass_a_note(|| _ = try_to(SWAP, 1, 1), || try_to(Action::Exchange(1), 1, 2)?));
+    check(8, 1, 2, || pass_a_note(|| _ = try_to(Action::Exchange(0), 1, 1), || try_to(SWAP, 1, 2)?));
 }
 
 #[test]
@@ -171,6 +176,17 @@ fn a_rebuild_loses_no_change() {
         assert_eq!([get(1), get(2)], [Some(5), Some(2)]);
         assert_eq!(gates().peek().table().buckets(), 2);
         2
+    });
+}
+
+#[test]
+fn a_second_rebuild_follows_the_first() {
+    check(0, 4, 1, || {
+        add(1, 1);
+        let answers: [Option<u64>; 2] = race!(0 => add(2, 2), 1 => add(3, 3));
+        assert_eq!((answers, [1, 2, 3].map(get)), ([None; 2], [1, 2, 3].map(Some)));
+        sometimes(gates().peek().table().buckets() == 4);
+        3
     });
 }
 
