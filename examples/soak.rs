@@ -1,12 +1,13 @@
 //! The soak test: random sizes are stamped, passed to other blocks and launches, checked and freed,
-//! on a roomy heap and on one that keeps running out. So are the nodes of a pool, in what room is left.
+//! on a roomy heap and on one that keeps running out. So are the nodes of a pool, in what room is left,
+//! and keys come and go in a map.
 
 mod common;
 
 use std::time::{Duration, Instant};
 
 use devalloc_host::{Buffer, Device, Grid, Heap, Module, Result, include_ptx};
-use example_kernels::soak::{count, drain, trade, trade_nodes};
+use example_kernels::soak::{count, drain, trade, trade_keys, trade_nodes};
 
 /// Allocates and frees for a long time, and fails if blocks overlap or leak.
 #[derive(clap::Parser)]
@@ -31,8 +32,8 @@ struct Soak {
     totals: Buffer<u64>,
     launches: u32,
     rounds: u32,
-    /// Nodes that were live, and in no mailbox.
-    lost_nodes: u64,
+    /// Nodes that were live and in no mailbox, and the error in what maps have counted.
+    lost: u64,
     time: Duration,
 }
 
@@ -41,7 +42,7 @@ impl Soak {
         let heap = device.heap(mebibytes << 20)?;
         let module = device.load(include_ptx!("examples/kernels"), &heap)?;
         let (mail, totals) = (device.zeros(threads)?, device.zeros(count::ALL)?);
-        Ok(Self { name, heap, module, mail, totals, launches: 0, rounds: 1, lost_nodes: 0, time: Duration::ZERO })
+        Ok(Self { name, heap, module, mail, totals, launches: 0, rounds: 1, lost: 0, time: Duration::ZERO })
     }
 
     fn launch(&mut self) -> Result<()> {
@@ -53,6 +54,7 @@ impl Soak {
         let time = start.elapsed();
         self.rounds = if time < LAUNCH { 2 * self.rounds } else { self.rounds.div_ceil(2) };
         self.grow_a_pool()?;
+        self.grow_a_map()?;
         self.launches += 1;
         self.time += start.elapsed();
         Ok(())
@@ -66,16 +68,27 @@ impl Soak {
             self.module.enqueue(trade_nodes, Grid::covering(self.mail.len()), arguments)?;
         }
         let posted = mail.read()?.iter().filter(|&&parcel| parcel != 0).count();
-        self.lost_nodes += pool.len()?.abs_diff(posted) as u64;
+        self.lost += pool.len()?.abs_diff(posted) as u64;
         Ok(())
     }
 
-    /// Frees what the mailboxes hold, and returns the number of blocks and nodes that have leaked.
+    /// Lets keys come and go in a new map for two launches, and drops it.
+    fn grow_a_map(&mut self) -> Result<()> {
+        let (mut map, mut counted) = (self.heap.hash_map()?, self.heap.device().zeros::<u64>(1)?);
+        for launch in [2 * self.launches, 2 * self.launches + 1] {
+            let arguments = (launch, self.rounds.div_ceil(16), &mut map, &mut counted, &mut self.totals);
+            self.module.enqueue(trade_keys, Grid::covering(self.mail.len()), arguments)?;
+        }
+        self.lost += map.gather()?.values.read()?.iter().sum::<u64>().abs_diff(counted.read()?[0]);
+        Ok(())
+    }
+
+    /// Frees what the mailboxes hold, and returns the number of blocks, nodes and counts that have leaked.
     fn finish(&mut self) -> Result<u64> {
         let grid = Grid::covering(self.mail.len());
         // SAFETY: as in `launch`.
         unsafe { self.module.launch_unsafe(drain, grid, (&mut self.mail, &mut self.totals)) }?;
-        Ok(self.heap.stats()?.live_blocks + self.lost_nodes)
+        Ok(self.heap.stats()?.live_blocks + self.lost)
     }
 }
 

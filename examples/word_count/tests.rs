@@ -14,6 +14,7 @@ fn a_file_counts_the_same_however_it_was_saved() {
     for bytes in [clean.as_bytes(), format!("\u{feff}{}", clean.replace('\n', "\r\n")).as_bytes(), &utf16] {
         assert_eq!(words(bytes), ["3 the", "2 café", "1 end"]);
     }
+    assert_eq!(words("café cafe\u{301}".as_bytes()), ["2 café"]);
     assert_eq!(text::decode(b"caf\xe9"), None);
     assert!(words(b"").is_empty());
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 pub fn read(path: &Path) -> Result<String, String> {
     let name = path.display();
     let bytes = std::fs::read(path)
@@ -9,9 +11,10 @@ pub fn read(path: &Path) -> Result<String, String> {
     decode(&bytes).ok_or_else(|| format!("{name} is not text in UTF-8. Save it in that encoding"))
 }
 
+/// An accent that was saved apart from its letter joins it.
 pub fn decode(bytes: &[u8]) -> Option<String> {
     let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
-    (!has_errors).then(|| text.to_lowercase())
+    (!has_errors).then(|| text.to_lowercase().nfc().collect())
 }
 
 /// Words of up to seven syllables. The shorter one is, the more frequent.

@@ -2,7 +2,7 @@
 
 use devalloc::Ordering::{AcqRel, Relaxed};
 use devalloc::bytemuck::cast;
-use devalloc::{Atomic, AtomicFields, Own, Pool, Ref, thread};
+use devalloc::{Atomic, AtomicFields, Map, Own, Pool, Ref, thread};
 
 /// The places of the counts that the kernels keep.
 pub mod count {
@@ -152,6 +152,26 @@ pub fn trade_nodes(launch: u32, rounds: u32, mail: &[Atomic<u64>], pool: Pool<[u
             counts[count::OVERLAPS] += 1;
         }
     }
+    add_up(totals, counts);
+}
+
+/// Each round, a thread adds a stamped key of its own, counts a key that it shares, and checks and removes its own.
+#[devalloc::kernel]
+pub fn trade_keys(launch: u32, rounds: u32, map: Map<u64, u64>, counted: &[Atomic<u64>], totals: &[Atomic<u64>]) {
+    let mut state = next(&mut (u64::from(launch) << 32 | thread::index() as u64));
+    let (mut counts, mut sum) = ([0; count::ALL], 0);
+    for _ in 0..rounds {
+        let random = next(&mut state);
+        // Some own keys come back. The shared ones are below a million, and the smaller the hotter.
+        let (own, shared) = (!(thread::index() as u64) << 8 | random & 0xff, random >> 44 >> ((random >> 8) % 20));
+        let (inserted, added) = (map.try_insert(own, random), map.try_add(shared, 1));
+        let is_right = inserted.is_err() || inserted == Ok(None) && map.get(own) == Some(random) && map.remove(own);
+        sum += u64::from(added.is_ok());
+        counts[count::OPERATIONS] += if inserted.is_ok() { 4 } else { 2 };
+        counts[count::NULLS] += u64::from(inserted.is_err()) + u64::from(added.is_err());
+        counts[count::OVERLAPS] += u64::from(!is_right);
+    }
+    counted[0].fetch_add(sum, Relaxed);
     add_up(totals, counts);
 }
 

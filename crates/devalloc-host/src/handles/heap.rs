@@ -121,8 +121,8 @@ impl Heap {
     /// Waits for the queue, and frees every block, such as those that a failed launch leaked. The
     /// capacity stays.
     ///
-    /// It fails while the heap has [`Lists`], a [`Pool`] or a raw binding. On a GPU it loads the
-    /// bound modules afresh, since their statics may point into the heap.
+    /// It fails while the heap has [`Lists`], a [`Pool`], a [`Map`](collections::Map) or a raw binding. On a GPU it
+    /// loads the bound modules afresh, since their statics may point into the heap.
     pub fn reset(&self) -> Result<()> {
         self.memory.reset()
     }

@@ -15,8 +15,8 @@ use crate::hardware::{global, read_only};
     message = "`{Self}` cannot be a kernel parameter",
     label = "this type, or the type of its elements, is not `Pod`",
     note = "a kernel takes `Pod` values, `&[T]`, `&[Atomic<T>]`, `&[List<T>]`, `Own<T>`, `Scatter<T>`, \
-            `OwnList<T>`, `WarpList<T>`, `BlockList<T>`, `Append<T>`, `Pool<T>`, `PoolView<T>`, `Heap`, \
-            `Shared<T>`, `Arena` and `SharedHeap`",
+            `OwnList<T>`, `WarpList<T>`, `BlockList<T>`, `Append<T>`, `Pool<T>`, `PoolView<T>`, `Map<K, V>`, \
+            `MapView<K, V>`, `Heap`, `Shared<T>`, `Arena` and `SharedHeap`",
     note = "a struct without padding becomes `Pod` with `#[repr(C)]` and `#[derive(Clone, Copy, Pod, Zeroable)]`"
 )]
 pub unsafe trait Param {
