@@ -55,8 +55,9 @@ impl Soak {
         self.rounds = if time < LAUNCH { 2 * self.rounds } else { self.rounds.div_ceil(2) };
         self.grow_a_pool()?;
         self.grow_a_map()?;
+        // The first launch waits for the driver's compiler.
+        self.time += if self.launches == 0 { Duration::ZERO } else { start.elapsed() };
         self.launches += 1;
-        self.time += start.elapsed();
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use crate::hardware::low_bits;
 #[derive(Clone, Copy)]
 pub enum State {
     Empty,
-    Removed,
+    Removed(Hash),
     /// One thread writes the entry of a key with such a hash.
     Busy(Hash),
     Live(Hash),
@@ -26,9 +26,9 @@ impl State {
     fn byte(self) -> u32 {
         match self {
             Self::Empty => 0,
-            Self::Removed => 1,
-            Self::Busy(hash) => hash.tag().into(),
-            Self::Live(hash) => (hash.tag() | 0x80).into(),
+            Self::Removed(hash) => hash.tag() >> 1,
+            Self::Busy(hash) => hash.tag() >> 1 | 0x40,
+            Self::Live(hash) => hash.tag() | 0x80,
         }
     }
 }
@@ -70,10 +70,10 @@ impl Control {
         Self(self.0 & !(0xff << (8 * slot)) | u64::from(state.byte()) << (8 * slot))
     }
 
-    /// The bit that makes a busy slot live.
+    /// The bits that change when a busy slot becomes live.
     #[inline(always)]
-    pub fn live_bit(slot: u32) -> u64 {
-        0x80 << (8 * slot)
+    pub fn publication(slot: u32, hash: Hash) -> u64 {
+        u64::from(State::Busy(hash).byte() ^ State::Live(hash).byte()) << (8 * slot)
     }
 }
 

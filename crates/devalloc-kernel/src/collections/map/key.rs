@@ -50,7 +50,7 @@ impl Hash {
 
     /// From 2 to 127.
     #[inline(always)]
-    pub fn tag(self) -> u8 {
-        ((self.0 >> 57) as u8).max(2)
+    pub fn tag(self) -> u32 {
+        ((self.0 >> 57) as u32).max(2)
     }
 }

@@ -186,7 +186,7 @@ impl Visit {
             self.control = Control(unsafe { self.word() }.load(Acquire));
             self.candidates = self.control.slots(State::Live(hash));
             if request.action.inserts() {
-                self.candidates.0 |= self.control.slots(State::Removed).0;
+                self.candidates.0 |= self.control.slots(State::Removed(hash)).0;
             }
         }
         if let Some(slot) = self.candidates.next() {
@@ -239,12 +239,12 @@ impl Visit {
 
     #[inline(always)]
     #[allow(clippy::unnecessary_cast, reason = "the macro serves both widths")]
-    unsafe fn apply<K>(&mut self, &Request { shape, action, value, .. }: &Request<K>) -> Option<Outcome> {
+    unsafe fn apply<K>(&mut self, &Request { shape, hash, action, value, .. }: &Request<K>) -> Option<Outcome> {
         // SAFETY: the slot has been live, and values are only accessed atomically. The orderings here are for what the
         // user's values refer to. They pair with each other, and with the stores in `insert`.
         self.old = unsafe {
             with_value!(shape, self.table.slot(shape, self.bucket, self.slot), |word: Bits| match action {
-                Action::Remove => return self.set(State::Removed, Relaxed).then_some(Outcome::Removed),
+                Action::Remove => return self.set(State::Removed(hash), Relaxed).then_some(Outcome::Removed),
                 Action::Get | Action::Keep => word.load(Acquire),
                 Action::Exchange(current) => word.compare_swap(current as Bits, value as Bits, AcqRel),
                 Action::Update(Op::Swap) => word.fetch(Op::Swap, value as Bits, AcqRel),
@@ -277,7 +277,7 @@ impl Visit {
                 with_value!(shape, address, |word: Bits| word.fetch(Op::Swap, value as Bits, Release));
             }
             // Release pairs with the load in `step`.
-            self.word().fetch(Op::Or, Control::live_bit(self.slot), Release);
+            self.word().fetch(Op::Xor, Control::publication(self.slot, hash), Release);
         }
         Some(if is_new { Outcome::Inserted } else { Outcome::Revived })
     }
