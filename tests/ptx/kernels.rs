@@ -42,6 +42,14 @@ fn allocating_takes_40_registers_and_freeing_32_with_no_spills() {
     }
 }
 
+/// One more would leave an SM a block fewer.
+#[test]
+#[ignore = "needs PTX"]
+fn counting_in_a_map_takes_64_registers() {
+    let log = compile("count_keys", &outline("bench-kernels").unit("count_keys").unwrap());
+    assert!(figures(&log, " registers")[0] <= 64, "{log}");
+}
+
 /// See `Lanes::sync`.
 #[test]
 #[ignore = "needs PTX"]
