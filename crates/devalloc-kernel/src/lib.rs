@@ -95,14 +95,20 @@ pub mod __internal {
 
     pub use crate::abi::{
         CHECKED, Descriptor, Element, Entry, Fault, Freed, GRANULE, Geometry, Header, HeapRegion, Image, Life,
-        ListTable, MAX_SLABS, MOST_CHECKED_BYTES, Noted, POISON, Param, Patch, PointerTo, PoolHeader, PoolShape, RED,
-        Region, Report, Run, SHARED_ALIGN, STAMP, Slab, SliceOf, Span, Tag, VERSION, Value, footprint, signature,
+        ListTable, MAX_SLABS, MOST_CHECKED_BYTES, MapHeader, Noted, POISON, Param, Patch, PointerTo, PoolHeader,
+        PoolShape, RED, Region, Report, Run, SHARED_ALIGN, STAMP, Slab, SliceOf, SlotShape, Span, Tag, VERSION, Value,
+        footprint, signature,
     };
-    pub use crate::abi::{MapHeader, SlotShape};
     pub use crate::allocator::handles::Global;
-    pub use crate::collections::services::*;
+    pub use crate::collections::services::{
+        SUMS_PER_THREAD, devalloc_add_bases, devalloc_clear, devalloc_clear_map, devalloc_clear_pool,
+        devalloc_copy_flat, devalloc_finish_pool, devalloc_gather_map, devalloc_merge, devalloc_merge_long,
+        devalloc_open_map, devalloc_reserve, devalloc_sum_tiles, devalloc_tidy_map,
+    };
     pub use crate::hardware::{SCRATCH_BYTES, WARP, barrier, for_host as cpu, print};
     pub use crate::heap::services::devalloc_settle;
-    pub use crate::simt::failure::{allocation_failed, earlier_launch_failed, panicked, report, report_panic};
-    pub use crate::simt::{failure::end_thread, module::heap_start};
+    pub use crate::simt::failure::{
+        allocation_failed, earlier_launch_failed, end_thread, panicked, report, report_panic,
+    };
+    pub use crate::simt::module::heap_start;
 }

@@ -30,7 +30,9 @@ impl Worker {
                 }
             }
         });
-        let thread = thread.map_err(|error| Error::System(format!("cannot start the CPU device's thread: {error}")))?;
+        let cure = "Raise the limit on threads, or use fewer devices at a time";
+        let thread =
+            thread.map_err(|error| Error::System(format!("cannot start the CPU device's thread: {error}. {cure}")))?;
         Ok(Self { jobs: Some(jobs), thread: Some(thread), broken })
     }
 
