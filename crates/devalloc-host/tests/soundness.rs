@@ -40,6 +40,7 @@ fn parameters_stay_with_their_thread() {
     check!(Own<u32>, Scatter<u32>, OwnList<u32>, ListMut<u32>, List<u32>, Append<u32>, devalloc::Heap, Warp);
     check!(Shared<u32>, SharedAtomic<u32>, Arena, SharedHeap);
     check!(WarpList<u32>, BlockList<u32>, TeamList<u32>, ThreadBlock);
+    check!(devalloc::Pool<u32>, devalloc::PoolView<u32>, devalloc::Map<u32, u32>, devalloc::MapView<u32, u32>);
 }
 
 #[test]
@@ -47,6 +48,7 @@ fn handles_go_to_any_thread() {
     fn check<T: Send + Sync + Debug>() {}
     check::<(Device, Heap, Module, Ptx, Binding, Grid, Error, Failure, Stats)>();
     check::<(Buffer<u32>, Slice<u32>, SliceMut<u32>, Lists<u32>, Gathered<u32>, devalloc::Kernel<(Own<u32>,)>)>();
+    check::<(devalloc_host::Pool<u32>, devalloc_host::Map<u32, u32>, devalloc_host::Entries<u32, u32>)>();
 }
 
 #[test]

@@ -8,13 +8,14 @@ use syn::{Data, DeriveInput, Error, Fields, Result};
 /// Declares the struct's atomic twin. Whatever the tokens turn out to mean, each field of that is some type's twin, and
 /// the pool compares the sizes and alignments.
 pub fn derive(item: DeriveInput) -> Result<TokenStream> {
+    let item = crate::derive::without_self(item);
     let DeriveInput { vis, ident, generics, data: Data::Struct(data), .. } = &item else {
         let message = "only a struct can have `AtomicFields`. Keep a node's kind in a `u32`";
         return Err(Error::new_spanned(&item.ident, message));
     };
     let devalloc = format_ident!("{}", crate::derive::dependency_name());
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let twin = format_ident!("__Atomic{ident}");
+    let twin = format_ident!("__Atomic{}", ident);
     let fields = data.fields.iter().map(|field| {
         let (vis, name, ty) = (&field.vis, field.ident.iter(), &field.ty);
         quote_spanned!(field.ty.span()=> #vis #(#name:)* <#ty as ::#devalloc::AtomicFields>::Atomic)

@@ -52,13 +52,13 @@ pub fn service(_: TokenStream, function: TokenStream) -> TokenStream {
 /// The type is `#[repr(C)]` or `#[repr(transparent)]`, has no padding, and has only fields that are `Pod`.
 #[proc_macro_derive(Pod, attributes(bytemuck))]
 pub fn pod(item: TokenStream) -> TokenStream {
-    derive::forward(quote!(Pod), item.into()).into()
+    derive::forward(quote!(Pod), syn::parse_macro_input!(item)).into()
 }
 
 /// Derives `Zeroable` as bytemuck does, in a crate that need not depend on bytemuck.
 #[proc_macro_derive(Zeroable, attributes(bytemuck, zeroable))]
 pub fn zeroable(item: TokenStream) -> TokenStream {
-    derive::forward(quote!(Zeroable), item.into()).into()
+    derive::forward(quote!(Zeroable), syn::parse_macro_input!(item)).into()
 }
 
 /// Lets a struct be a pool's node, or a field of one. It must be `Pod`, and not `packed`.
