@@ -42,6 +42,9 @@ pub struct Seat {
 
 /// Without a seed, a thread is taken to spin after this many atomic accesses in a row.
 const SPIN: u32 = 1024;
+/// The same during a panic, with any seed. Its message may read atomics, and another thread's panic while that is being
+/// formatted would abort the process.
+const SPIN_IN_PANIC: u32 = 16 * SPIN;
 
 thread_local! {
     /// Set while this OS thread must not switch coroutines.
@@ -86,9 +89,9 @@ impl Link<'_> {
 impl Scheduler for Link<'_> {
     fn step(&self) {
         self.steps.set(self.steps.get() + 1);
-        if self.seeded {
+        if self.is_seeded() {
             self.suspend(Request::Step);
-        } else if self.steps.get() >= SPIN {
+        } else if self.steps.get() >= SPIN && (self.steps.get() >= SPIN_IN_PANIC || !std::thread::panicking()) {
             self.pause();
         }
     }
@@ -111,7 +114,7 @@ impl Scheduler for Link<'_> {
     }
 
     fn is_seeded(&self) -> bool {
-        self.seeded
+        self.seeded && !std::thread::panicking()
     }
 
     fn noise(&self) -> u32 {
