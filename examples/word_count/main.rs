@@ -1,4 +1,5 @@
 //! The most frequent words of a text, counted in a map that starts empty.
+#![forbid(unsafe_code)]
 
 #[path = "../common/mod.rs"]
 mod common;

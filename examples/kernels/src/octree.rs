@@ -1,4 +1,5 @@
 //! Barnes-Hut: all threads build an octree over the unit cube, sum its masses from the leaves up, and walk it.
+#![forbid(unsafe_code)]
 
 use devalloc::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use devalloc::math::Float;

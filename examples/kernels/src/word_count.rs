@@ -1,4 +1,5 @@
 //! Counts words of any length exactly, with keys of one size.
+#![forbid(unsafe_code)]
 
 use devalloc::{Map, Pod, Zeroable, thread};
 
