@@ -23,8 +23,20 @@ const BLOCKS: u32 = 32;
 const BLOCK: u32 = 128;
 const THREADS: u64 = (BLOCKS * BLOCK) as u64;
 
-fn ptx() -> Ptx {
-    include_ptx!("tests/kernels")
+/// The text of `ptx`, without the kernels that no test here launches. Each would take the driver a second.
+fn trimmed(ptx: &Ptx) -> String {
+    const ENTRY: &str = "\n.visible .entry ";
+    let kept = ["devalloc_settle", take_stamped.name(), free_stamped.name(), leak_and_panic.name(), count_run.name()];
+    let mut parts = ptx.as_str().split(ENTRY);
+    parts.next().unwrap_or_default().to_owned()
+        + &String::from_iter(parts.map(|part| match part.split_once('(') {
+            Some((name, _)) if kept.contains(&name) => format!("{ENTRY}{part}"),
+            _ => part.split_once("\n}").expect("the kernel ends").1.to_owned(),
+        }))
+}
+
+fn ptx() -> String {
+    trimmed(&include_ptx!("tests/kernels"))
 }
 
 /// The test kernels and two streams, in another library's hands.
@@ -141,7 +153,7 @@ fn assert_says<T: std::fmt::Debug>(result: devalloc_host::Result<T>, words: &[&s
 #[test]
 #[ignore = "needs a GPU"]
 fn two_cust_streams_share_a_heap_in_custs_memory_gpu() -> Result {
-    let library = Cust::load(ptx().as_str())?;
+    let library = Cust::load(&ptx())?;
     // SAFETY: the heap needs no contents.
     let memory = unsafe { DeviceBuffer::<u8>::uninitialized(64 << 20)? };
     // SAFETY: the memory is the primary context's, and outlives the heap.
@@ -153,7 +165,7 @@ fn two_cust_streams_share_a_heap_in_custs_memory_gpu() -> Result {
 #[ignore = "needs a GPU"]
 fn two_cudarc_streams_share_a_heap_gpu() -> Result {
     let context = CudaContext::new(0)?;
-    let module = context.load_module(cudarc::nvrtc::Ptx::from_src(ptx().as_str()))?;
+    let module = context.load_module(cudarc::nvrtc::Ptx::from_src(ptx()))?;
     let library = Cudarc { streams: [context.new_stream()?, context.new_stream()?], module };
     shares_a_heap(&library, &Device::gpu(0)?.heap(64 << 20)?)
 }
@@ -161,7 +173,7 @@ fn two_cudarc_streams_share_a_heap_gpu() -> Result {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_foreign_module_gets_null_without_a_heap_and_follows_one_that_grows_gpu() -> Result {
-    let (library, device) = (Cust::load(ptx().as_str())?, Device::gpu(0)?);
+    let (library, device) = (Cust::load(&ptx())?, Device::gpu(0)?);
     let granted = |size| -> Result<usize> {
         let blocks = device.upload(&[1u64; THREADS as usize])?;
         // SAFETY: the buffer has an element a thread.
@@ -244,7 +256,7 @@ fn succeeds(code: sys::CUresult) {
 #[test]
 #[ignore = "needs a GPU"]
 fn replays_behind_a_failure_run_at_most_the_kernel_that_failed_gpu() -> Result {
-    let (library, device) = (Cust::load(ptx().as_str())?, Device::gpu(0)?);
+    let (library, device) = (Cust::load(&ptx())?, Device::gpu(0)?);
     let heap = device.heap(1 << 20)?;
     // SAFETY: the module outlives the binding, and a wait follows each batch of replays.
     let binding = unsafe { heap.bind_raw(library.handle()?)? };
@@ -267,7 +279,7 @@ fn replays_behind_a_failure_run_at_most_the_kernel_that_failed_gpu() -> Result {
     Ok(())
 }
 
-/// The examples' PTX, which is quick to compile, with `value` in place of what follows the first
+/// The examples' PTX, with `value` in place of what follows the first
 /// `key` in its line.
 fn altered(key: &str, value: &str) -> Ptx {
     let original = include_ptx!("examples/kernels");
@@ -297,7 +309,7 @@ fn ptx_with_another_layout_or_signature_is_refused_gpu() -> Result {
     let device = Device::gpu(0)?;
     let (heap, fitting) = setup(&device, 1 << 20)?;
     let other_layout = altered("devalloc_layout = ", "1;");
-    let foreign = Cust::load(other_layout.as_str())?;
+    let foreign = Cust::load(&trimmed(&other_layout))?;
     assert_says(device.load(other_layout, &heap), &["another version of devalloc"]);
     // SAFETY: the module outlives the call, and nothing is launched from it.
     assert_says(unsafe { heap.bind_raw(foreign.handle()?) }, &["another version of devalloc"]);

@@ -211,7 +211,8 @@ on_both! {
     }
 
     fn threads_trade_shared_blocks_without_overlap(device: Device) -> Result<()> {
-        let (heap, module) = setup(&device, HEAP)?;
+        // It has room for all threads' spilled blocks at once.
+        let (heap, module) = setup(&device, 8 * HEAP)?;
         let shape @ [blocks, threads] = [if device.is_gpu() { 500 } else { 2 }, 128];
         let (roomy, tight, all) = (SharedHeapSize::new(60_000), SharedHeapSize::new(3000), blocks * threads * STEPS);
         assert_eq!(trade(&device, &module, shape, 30, roomy)?, all);

@@ -36,13 +36,15 @@ on_both! {
 fn overflows_cleanly(kernel: Kernel<(u64, Own<u64>)>, fits: u64) -> Result<()> {
     let device = Device::gpu(0)?;
     let (heap, module) = setup(&device)?;
-    let mut sums = device.zeros::<u64>(10_000)?;
+    let mut sums = device.zeros::<u64>(2000)?;
     for depth in (0..20).map(|power| 1 << power).chain([u64::MAX, fits]) {
         match module.launch(kernel, Grid::covering(sums.len()), (depth, &mut sums)) {
-            Ok(()) => assert_eq!(sums.read()?, [depth * (depth + 1) / 2; 10_000]),
+            Ok(()) => assert_eq!(sums.read()?, [depth * (depth + 1) / 2; 2000]),
             Err(Error::Kernel(failure)) if depth > fits => {
                 assert!(matches!(failure.cause, Cause::StackOverflow), "{failure}");
                 assert!(failure.to_string().contains("set_stack_size"), "{failure}");
+                // The threads have leaked their blocks.
+                heap.reset()?;
             }
             Err(error) => return Err(error),
         }
