@@ -166,3 +166,18 @@ fn a_search_that_frees_keep_spoiling_gives_up_in_a_full_heap() {
     });
     assert!(large <= 2 * small, "it takes {small} accesses, and {large} in a heap 16 times larger");
 }
+
+#[test]
+fn runs_that_race_in_a_roomy_heap_soon_pass_what_lies_scattered_in_it() {
+    for (threads, slabs) in [(1024, 16), (32, 512)] {
+        let [clear, littered] =
+            [|_| true, |slab| slab > 100_000 || (slab / 8 * 2_654_435_761) % 1009 > 350].map(|is_vacant| {
+                let heap = Heap::empty(1 << 17);
+                heap.fill_but(is_vacant);
+                let (blocks, accesses) = heap.race(threads, move |_| alloc(slabs * SLAB));
+                assert!(!blocks.contains(&0));
+                accesses
+            });
+        assert!(littered <= 2 * clear, "{slabs} slabs take {clear} accesses, and {littered} among other blocks");
+    }
+}

@@ -21,6 +21,10 @@ use crate::hardware::{self, Atom, Cell, Op, on_stack};
 /// only looks for those that are long enough wherever they start.
 const MOST_NEAR_MISSES: u32 = 32;
 
+/// In a roomy heap, a run tries so many more of the rover's places before it searches. A try costs a tenth of a search,
+/// and unlike searchers, those who try never meet.
+const MOST_GUESSES: u32 = if cfg!(loom) { 0 } else { 12 };
+
 /// The slabs from `first` up to `end`.
 #[derive(Clone, Copy)]
 pub struct Extent {
@@ -54,25 +58,30 @@ pub fn take_next(request: Request) -> Extent {
 #[inline(never)]
 pub fn take(request: Request) -> Extent {
     let is_anywhere = request.is_packed() || shortage::covers(request.reach());
-    let mut state = (request, if is_anywhere { geometry().slabs } else { 0 }, 0, Patience::FULL);
+    let may_guess = !is_anywhere & !request.is_stock() & (usage::in_use() < geometry().slabs / 8 * 5);
+    let (spread, guesses) = (if is_anywhere { geometry().slabs } else { 0 }, if may_guess { MOST_GUESSES } else { 0 });
+    let mut state = (request, spread, 0, Patience::FULL, guesses);
     on_stack(&mut state);
-    let (request, spread, ticket, patience) = &mut state;
+    let (request, spread, ticket, patience, guesses) = &mut state;
     while !request.must_wait() && may_fit(request.sought()) && !patience.has_run_out(request.reach()) {
         if !enter(request.least(), *spread) {
             continue;
         }
-        if *spread < geometry().slabs {
-            *ticket = rover::draw(request.most());
+        let mut taken = Extent::EMPTY;
+        if *guesses == 0 {
+            if *spread < geometry().slabs {
+                *ticket = rover::draw(request.most());
+            }
+            let found = find(*request, rover::slab(ticket.wrapping_add(random(*spread))));
+            if found.is_empty() {
+                leave(request.least(), *spread);
+                break;
+            }
+            if *spread < geometry().slabs {
+                rover::pass(*ticket, found.end);
+            }
+            taken = take_found(*request, found.first);
         }
-        let found = find(*request, rover::slab(ticket.wrapping_add(random(*spread))));
-        if found.is_empty() {
-            leave(request.least(), *spread);
-            break;
-        }
-        if *spread < geometry().slabs {
-            rover::pass(*ticket, found.end);
-        }
-        let mut taken = take_found(*request, found.first);
         if taken.is_empty() && *spread < geometry().slabs {
             // The rover has moved on to a vacant place, which may be a long one.
             taken = take_next(*request);
@@ -81,8 +90,11 @@ pub fn take(request: Request) -> Extent {
         if !taken.is_empty() {
             return taken;
         }
-        *spread = (8 * (*spread + request.least())).min(geometry().slabs);
-        hardware::pause();
+        if *guesses == 0 {
+            *spread = (8 * (*spread + request.least())).min(geometry().slabs);
+            hardware::pause();
+        }
+        *guesses = guesses.saturating_sub(1);
     }
     Extent::EMPTY
 }
