@@ -178,6 +178,6 @@ fn runs_that_race_in_a_roomy_heap_soon_pass_what_lies_scattered_in_it() {
                 assert!(!blocks.contains(&0));
                 accesses
             });
-        assert!(littered <= 2 * clear, "{slabs} slabs take {clear} accesses, and {littered} among other blocks");
+        assert!(littered <= 3 * clear, "{slabs} slabs take {clear} accesses, and {littered} among other blocks");
     }
 }

@@ -21,7 +21,7 @@ use crate::hardware::{self, Atom, Cell, Op, on_stack};
 /// only looks for those that are long enough wherever they start.
 const MOST_NEAR_MISSES: u32 = 32;
 
-/// In a roomy heap, a run tries so many more of the rover's places before it searches. A try costs a tenth of a search,
+/// In a roomy heap, a short run tries so many more of the rover's places before it searches. A try costs a tenth of a search,
 /// and unlike searchers, those who try never meet.
 const MOST_GUESSES: u32 = if cfg!(loom) { 0 } else { 12 };
 
@@ -58,7 +58,9 @@ pub fn take_next(request: Request) -> Extent {
 #[inline(never)]
 pub fn take(request: Request) -> Extent {
     let is_anywhere = request.is_packed() || shortage::covers(request.reach());
-    let may_guess = !is_anywhere & !request.is_stock() & (usage::in_use() < geometry().slabs / 8 * 5);
+    // A longer claim that fails can cost more than a search.
+    let is_short_run = !request.is_stock() & (request.least() < FAN * FAN);
+    let may_guess = is_short_run & !is_anywhere & (usage::in_use() < geometry().slabs / 8 * 5);
     let (spread, guesses) = (if is_anywhere { geometry().slabs } else { 0 }, if may_guess { MOST_GUESSES } else { 0 });
     let mut state = (request, spread, 0, Patience::FULL, guesses);
     on_stack(&mut state);
