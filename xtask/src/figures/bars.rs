@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::results::Results;
-use super::{NO_ROWS, svg};
+use super::{NO_ROWS, rounded, svg};
 use crate::Result;
 
 /// The workloads that are drawn, and what each is. They include the worst against both.
@@ -11,7 +11,8 @@ const ROWS: &[(&str, &str)] = &[
     ("G1", "adjacency lists of a graph"),
     ("P1", "sparse matrix product"),
     ("P2", "counting keys"),
-    ("P3/forces", "forces through an octree"),
+    ("P2/large", "counting ten times as many"),
+    ("P3", "forces through an octree"),
     ("P4/search", "breadth-first search"),
     ("W4", "churn"),
     ("W4/tight", "churn, 47% live"),
@@ -19,11 +20,13 @@ const ROWS: &[(&str, &str)] = &[
     ("W8", "holes in a used heap"),
     ("W9", "a full heap"),
     ("used/W5/1048576", "1,024 × 1 MiB in a used heap"),
+    ("used/W5/33554432", "64 × 32 MiB in a used heap"),
     ("W1/16", "2²⁰ × 16 B"),
     ("W1/64", "2²⁰ × 64 B"),
     ("W1/1024", "2²⁰ × 1 KiB"),
     ("W1/4096", "2²⁰ × 4 KiB"),
     ("W2", "mixed sizes"),
+    ("survey/100000x4-8192", "mixed sizes, fewer"),
     ("W3", "scattered frees"),
     ("W5/33554432", "64 × 32 MiB"),
     ("W6/1024", "1,024 × 64 B"),
@@ -36,13 +39,15 @@ const PEER: (f64, f64) = (830.0, 20.0);
 pub fn picture(results: &Results) -> Result<String> {
     let (mut body, mut y) = (String::new(), 62);
     for (workload, label) in ROWS {
-        let (Some(ours), Some(baseline)) = (results.entry(workload, "devalloc"), results.baseline(workload)) else {
-            continue;
-        };
+        let Some(ours) = results.entry(workload, "devalloc") else { continue };
         writeln!(body, r#"<text x="12" y="{}">{label} <tspan fill="gray">{workload}</tspan></text>"#, y + 11)?;
         if let Some(peer) = results.best_peer(workload) {
             body += &bar(PEER, y, ours.total() / peer.total(), peer.allocator);
         }
+        let Some(baseline) = results.baseline(workload) else {
+            y += 21;
+            continue;
+        };
         for (measure, ratio) in ours.ratios(&baseline) {
             let step = if measure == "free_us" { " (our free)" } else { "" };
             body += &bar(BASELINE, y, ratio, &format!("{}{step}", baseline.allocator));
@@ -64,9 +69,9 @@ pub fn picture(results: &Results) -> Result<String> {
 /// A bar on a logarithmic scale, from a ratio of one.
 fn bar((one, doubling): (f64, f64), y: u32, ratio: f64, beside: &str) -> String {
     let (length, colour) = (ratio.log2() * doubling, if ratio > 1.0 { "#e08a1e" } else { "#1f6fb2" });
-    let (text, digits) = (one + length.max(0.0) + 6.0, if ratio < 0.1 { 3 } else { 2 });
+    let (text, ratio) = (one + length.max(0.0) + 6.0, rounded(ratio));
     format!(
-        r#"<path d="M{one} {y}h{length:.1}v13H{one}z" fill="{colour}"/><text x="{text:.1}" y="{}">{ratio:.digits$} × {beside}</text>
+        r#"<path d="M{one} {y}h{length:.1}v13H{one}z" fill="{colour}"/><text x="{text:.1}" y="{}">{ratio} × {beside}</text>
 "#,
         y + 11
     )

@@ -28,6 +28,11 @@ fn read(path: &Path) -> Result<String> {
     Ok(fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
 }
 
+/// A ratio, with two decimals, or as many more as give it two digits.
+fn rounded(ratio: f64) -> String {
+    format!("{ratio:.*}", (1.0 - ratio.log10().floor()).clamp(2.0, 9.0) as usize)
+}
+
 fn svg(width: f64, height: u32, title: &str, body: &str) -> String {
     format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height}" font-family="sans-serif" font-size="12">

@@ -1,7 +1,7 @@
 //! The benchmark's CSV, and what stands beside devalloc in it.
 
 /// What people do without an allocator. The first that a workload has is its baseline.
-const BASELINES: [&str; 8] = ["bump", "count-scan-fill", "CuPy", "C++", "hand-written", "global", "driver", "std"];
+const BASELINES: [&str; 7] = ["bump", "count-scan-fill", "CuPy", "C++", "hand-written", "global", "driver"];
 /// Other allocators.
 const PEERS: [&str; 4] = ["Gallatin", "Ouroboros", "Scatter", "FlatterScatter"];
 
@@ -45,7 +45,7 @@ impl<'a> Results<'a> {
 
     /// The peer that takes the least time for all steps together.
     pub fn best_peer(&self, workload: &str) -> Option<Entry<'a>> {
-        let steps = self.entry(workload, "devalloc")?.times().count();
+        let steps = self.entry(workload, "devalloc")?.times().count().max(1);
         let peers = PEERS.iter().filter_map(|name| self.entry(workload, name));
         peers.filter(|peer| peer.times().count() == steps).min_by(|a, b| a.total().total_cmp(&b.total()))
     }

@@ -3,8 +3,8 @@
 //! A row whose first cell names a workload in the results gets new figures. The heading of a column says which:
 //! `Baseline`, `Best peer`, the ratio to one of those, or an allocator's name. Other cells stay as they are.
 
-use super::NO_ROWS;
 use super::results::{Entry, Results};
+use super::{NO_ROWS, rounded};
 use crate::Result;
 
 pub fn filled(page: &str, results: &Results) -> Result<String> {
@@ -47,14 +47,12 @@ fn ratio(value: f64) -> String {
     if value > 1.005 { format!("**{}**", rounded(value)) } else { rounded(value) }
 }
 
-fn rounded(value: f64) -> String {
-    format!("{value:.*}", if value < 0.0995 { 3 } else { 2 })
-}
-
 fn figures(entry: &Entry) -> String {
     let figure = |&(measure, value): &(&str, f64)| match measure {
         "percent" => format!("{value:.1}%"),
-        _ if !measure.ends_with("_us") => format!("{} {measure}", number(value).trim_end_matches(".0")),
+        "cold-ms" => format!("{} ms", number(value)),
+        "span_mb" => format!("{} MB", number(value)),
+        "nulls" | "MiB" => format!("{} {measure}", number(value).trim_end_matches(".0")),
         _ => number(value),
     };
     entry.values.iter().map(figure).collect::<Vec<_>>().join(" / ")
