@@ -7,6 +7,7 @@ mod text;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::PathBuf;
 
 use devalloc_host::{Device, Grid, include_ptx};
@@ -63,9 +64,9 @@ fn main() -> std::process::ExitCode {
         if words.len() != expected.len() || words.iter().any(|(word, count)| expected.get(&**word) != Some(count)) {
             return Err("the counts are not those of host code".into());
         }
-        println!("{} words, {} different", words.iter().map(|(_, count)| count).sum::<u32>(), words.len());
-        words.iter().take(options.top).for_each(|(word, count)| println!("{count:>10} {word}"));
-        Ok(())
+        let mut out = std::io::stdout();
+        writeln!(out, "{} words, {} different", words.iter().map(|(_, count)| count).sum::<u32>(), words.len())?;
+        Ok(words.iter().take(options.top).try_for_each(|(word, count)| writeln!(out, "{count:>10} {word}"))?)
     })
 }
 
