@@ -37,7 +37,7 @@ use self::cache::Watch;
 use self::metadata::{geometry, wide};
 pub use self::order::Order;
 use self::order::Outcome;
-use self::slabs::{Extent, shortage};
+use self::slabs::{Extent, shortage, usage};
 use crate::abi::{Class, Fault, Geometry, Use};
 use crate::hardware::{self, Atom, Cell, Lanes, parking};
 
@@ -69,7 +69,9 @@ fn may_reclaim(order: Order, outcome: Outcome) -> bool {
         if outcome != Outcome::EXHAUSTED && !order.is_reclaiming() && !shortage::is_hopeless_to_reclaim(reach) {
             return true;
         }
-        shortage::note_refusal(reach);
+        if !shortage::covers(reach) {
+            shortage::note_refusal(reach, usage::in_use());
+        }
     }
     if order.is_counted() {
         count_failure(order.size());

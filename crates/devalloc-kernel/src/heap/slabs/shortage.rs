@@ -6,7 +6,6 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::usage;
 use crate::abi::Hint;
 use crate::hardware::{self, Atom, Cell, InGlobal, Op};
 use crate::heap::metadata::{hint, wide};
@@ -19,10 +18,8 @@ fn refusal() -> InGlobal<u64> {
 
 /// Call this when a request has got null, which any extent of `length` slabs would have served.
 #[inline(always)]
-pub fn note_refusal(length: u32) {
-    if !covers(length) {
-        refusal().fetch(Op::Max, u64::from(!length) << 32 | u64::from(usage::in_use()), Relaxed);
-    }
+pub fn note_refusal(length: u32, in_use: u32) {
+    refusal().fetch(Op::Max, u64::from(!length) << 32 | u64::from(in_use), Relaxed);
 }
 
 /// Call this when slabs have been released, with those that are still in use.
