@@ -85,7 +85,14 @@ fn may_reclaim(order: Order, outcome: Outcome) -> bool {
 fn allocate_run(order: &mut Order, outcome: Outcome) -> Outcome {
     // The loads come before the branch, so that they travel together.
     let is_likely = slabs::may_fit(order.request().least()) & !shortage::covers(order.request().least());
-    let mut taken = if is_likely { slabs::take_next(order.request()) } else { Extent::EMPTY };
+    let mut taken = Extent::EMPTY;
+    if is_likely {
+        taken = slabs::take_next(order.request());
+        if taken.is_empty() {
+            let request = order.request();
+            taken = parking(order, || slabs::guess(request));
+        }
+    }
     if taken.is_empty() {
         let mut state = (*order, if outcome == Outcome::REFUSED { Watch::BLIND } else { Watch::begin(None) });
         let request = order.searching(order.request());

@@ -21,9 +21,8 @@ use crate::hardware::{self, Atom, Cell, Op, on_stack};
 /// only looks for those that are long enough wherever they start.
 const MOST_NEAR_MISSES: u32 = 32;
 
-/// In a roomy heap, a short run tries so many more of the rover's places before it searches. A try costs a tenth of a search,
-/// and unlike searchers, those who try never meet.
-const MOST_GUESSES: u32 = if cfg!(loom) { 0 } else { 12 };
+/// The places that [`guess`] tries.
+const GUESSES: u32 = if cfg!(loom) { 0 } else { 12 };
 
 /// The slabs from `first` up to `end`.
 #[derive(Clone, Copy)]
@@ -50,6 +49,25 @@ pub fn take_next(request: Request) -> Extent {
     take_at(request, request.round_up(rover::slab(rover::draw(request.most()))))
 }
 
+/// Tries more of the rover's places for a short run, if the heap is roomy.
+///
+/// A try costs a tenth of a search, and unlike searchers, those who try never meet. A long claim that fails can cost more.
+#[cold]
+#[inline(never)]
+pub fn guess(request: Request) -> Extent {
+    let is_promising = (request.least() < FAN * FAN) & (usage::in_use() < geometry().slabs / 8 * 5);
+    let mut state = (request, if is_promising { GUESSES } else { 0 });
+    on_stack(&mut state);
+    while state.1 != 0 {
+        state.1 -= 1;
+        let taken = take_next(state.0);
+        if !taken.is_empty() {
+            return taken;
+        }
+    }
+    Extent::EMPTY
+}
+
 /// Takes slabs for `request`, or none if no extent is long enough.
 ///
 /// Each round searches from a place that the rover gives it. Whoever loses what it finds to a rival
@@ -58,32 +76,25 @@ pub fn take_next(request: Request) -> Extent {
 #[inline(never)]
 pub fn take(request: Request) -> Extent {
     let is_anywhere = request.is_packed() || shortage::covers(request.reach());
-    // A longer claim that fails can cost more than a search.
-    let is_short_run = !request.is_stock() & (request.least() < FAN * FAN);
-    let may_guess = is_short_run & !is_anywhere & (usage::in_use() < geometry().slabs / 8 * 5);
-    let (spread, guesses) = (if is_anywhere { geometry().slabs } else { 0 }, if may_guess { MOST_GUESSES } else { 0 });
-    let mut state = (request, spread, 0, Patience::FULL, guesses);
+    let mut state = (request, if is_anywhere { geometry().slabs } else { 0 }, 0, Patience::FULL);
     on_stack(&mut state);
-    let (request, spread, ticket, patience, guesses) = &mut state;
+    let (request, spread, ticket, patience) = &mut state;
     while !request.must_wait() && may_fit(request.sought()) && !patience.has_run_out(request.reach()) {
         if !enter(request.least(), *spread) {
             continue;
         }
-        let mut taken = Extent::EMPTY;
-        if *guesses == 0 {
-            if *spread < geometry().slabs {
-                *ticket = rover::draw(request.most());
-            }
-            let found = find(*request, rover::slab(ticket.wrapping_add(random(*spread))));
-            if found.is_empty() {
-                leave(request.least(), *spread);
-                break;
-            }
-            if *spread < geometry().slabs {
-                rover::pass(*ticket, found.end);
-            }
-            taken = take_found(*request, found.first);
+        if *spread < geometry().slabs {
+            *ticket = rover::draw(request.most());
         }
+        let found = find(*request, rover::slab(ticket.wrapping_add(random(*spread))));
+        if found.is_empty() {
+            leave(request.least(), *spread);
+            break;
+        }
+        if *spread < geometry().slabs {
+            rover::pass(*ticket, found.end);
+        }
+        let mut taken = take_found(*request, found.first);
         if taken.is_empty() && *spread < geometry().slabs {
             // The rover has moved on to a vacant place, which may be a long one.
             taken = take_next(*request);
@@ -92,11 +103,8 @@ pub fn take(request: Request) -> Extent {
         if !taken.is_empty() {
             return taken;
         }
-        if *guesses == 0 {
-            *spread = (8 * (*spread + request.least())).min(geometry().slabs);
-            hardware::pause();
-        }
-        *guesses = guesses.saturating_sub(1);
+        *spread = (8 * (*spread + request.least())).min(geometry().slabs);
+        hardware::pause();
     }
     Extent::EMPTY
 }
