@@ -1,7 +1,7 @@
 //! The method that all workloads share.
 
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use devalloc_host::{Buffer, Device, Heap, Module, include_ptx};
 
@@ -76,6 +76,18 @@ impl Bench {
         }
         Ok(())
     }
+}
+
+/// Does `work`, and waits for the device.
+pub fn timed<T>(device: &Device, work: impl FnOnce() -> devalloc_host::Result<T>) -> Result<(T, Duration)> {
+    let start = Instant::now();
+    let result = work()?;
+    device.wait()?;
+    Ok((result, start.elapsed()))
+}
+
+pub fn require(is_right: bool) -> Result {
+    if is_right { Ok(()) } else { Err("the result is not that of host code".into()) }
 }
 
 /// Fails if a kernel has counted a fault.

@@ -1,12 +1,10 @@
 //! P2: counting keys in a map that starts empty, from keys on the device to keys and counts on the device. M1 to M4: the
 //! other uses of a map.
 
-use std::time::Instant;
-
 use bench_kernels::maps::{Code, check_counts, come_and_go, count_keys, find_keys, try_count_keys};
 use devalloc_host::{Buffer, Device, Grid, Map, Module};
 
-use crate::harness::{Bench, Result, no_faults, no_leak};
+use crate::harness::{Bench, Result, no_faults, no_leak, require, timed};
 
 /// Keys that are drawn at random from so many `numbers`, except that a `hot` share of them are one key.
 #[derive(Clone, Copy)]
@@ -58,10 +56,6 @@ impl Drawn {
     }
 }
 
-fn require(is_right: bool) -> Result {
-    if is_right { Ok(()) } else { Err("a count is wrong".into()) }
-}
-
 fn total(map: &Map<u64, u32>) -> Result<usize> {
     Ok(map.gather()?.values.read()?.iter().map(|&count| count as usize).sum())
 }
@@ -90,12 +84,12 @@ fn count(bench: &mut Bench, workload: &str, input: Input) -> Result {
     }
     let (drawn, (heap, module), hint) = (Drawn::new(bench, input)?, bench.heap(input.heap)?, bench.scaled(input.hint));
     bench.rounds(workload, "devalloc", ["host_us"], || {
-        let start = Instant::now();
-        let mut counts = heap.hash_map_with_capacity(hint)?;
-        module.enqueue(count_keys, drawn.grid(), (&drawn.keys, &mut counts))?;
-        let entries = counts.gather()?;
-        drawn.device.wait()?;
-        let time = start.elapsed();
+        // The map is dropped outside the timing.
+        let ((entries, counts), time) = timed(&drawn.device, || {
+            let mut counts = heap.hash_map_with_capacity(hint)?;
+            module.enqueue(count_keys, drawn.grid(), (&drawn.keys, &mut counts))?;
+            Ok((counts.gather()?, counts))
+        })?;
         drop(counts);
         drawn.check(&module, &entries.keys, &entries.values, drawn.distinct).map(|()| [time])
     })?;

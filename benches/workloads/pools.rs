@@ -10,8 +10,8 @@ use devalloc_host::Grid;
 
 use self::reference::{Reference, clusters};
 use self::tree::Tree;
-use crate::harness::{Bench, Result, no_faults, no_leak};
-use crate::programs::{load, require, timed};
+use crate::harness::{Bench, Result, no_faults, no_leak, require, timed};
+use crate::programs::load;
 
 pub fn run(bench: &mut Bench) -> Result {
     [1 << 10, 1 << 20, 1 << 24].into_iter().try_for_each(|count| make_and_free(bench, count))?;

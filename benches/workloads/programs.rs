@@ -9,14 +9,12 @@ mod input;
 #[allow(dead_code, reason = "the example uses the rest")]
 mod matrix;
 
-use std::time::{Duration, Instant};
-
 use bench_kernels::search::{advance_in_buffer, start_in_buffer};
-use devalloc_host::{Device, Grid, Heap, Module, include_ptx};
+use devalloc_host::{Grid, Heap, Module, include_ptx};
 
 use self::dynamic_graph::{DeviceGraph, HostGraph, warps};
 use self::matrix::Matrix;
-use crate::harness::{Bench, Result, no_leak};
+use crate::harness::{Bench, Result, no_leak, require, timed};
 
 /// An edge list or a Matrix Market file, for P1 to square in place of a generated graph.
 const MATRIX_VARIABLE: &str = "DEVALLOC_MATRIX";
@@ -26,18 +24,6 @@ pub fn load(bench: &Bench) -> Result<(Heap, Module, Module)> {
     let (heap, ours) = bench.heap(8 << 30)?;
     let examples = bench.device.load(include_ptx!("examples/kernels"), &heap)?;
     Ok((heap, examples, ours))
-}
-
-/// Does `work`, and waits for the device.
-pub fn timed<T>(device: &Device, work: impl FnOnce() -> devalloc_host::Result<T>) -> Result<(T, Duration)> {
-    let start = Instant::now();
-    let result = work()?;
-    device.wait()?;
-    Ok((result, start.elapsed()))
-}
-
-pub fn require(is_right: bool) -> Result {
-    if is_right { Ok(()) } else { Err("the result is not that of host code".into()) }
 }
 
 pub fn spgemm(bench: &mut Bench) -> Result {

@@ -30,7 +30,7 @@ pub fn filled(page: &str, results: &Results) -> Result<String> {
 fn cell<'a>(heading: &'a str, workload: &str, ours: &Entry<'a>, results: &Results<'a>) -> Option<String> {
     let named = |entry: Entry| format!("{} {}", figures(&entry), entry.allocator);
     let text = match heading {
-        "Workload" | "What it does" | "Target" => return None,
+        "Workload" | "What it does" => return None,
         "Baseline" => results.baseline(workload).map(named),
         "Best peer" => results.best_peer(workload).map(named),
         "÷ baseline" => results.baseline(workload).map(|baseline| {
