@@ -147,24 +147,39 @@ fn huge_runs_that_race_in_a_roomy_heap_all_succeed() {
 
 #[test]
 fn a_search_that_frees_keep_spoiling_gives_up_in_a_full_heap() {
-    let [small, large] = [1 << 13, 1 << 17].map(|slabs| {
+    for align in [16, 4 * SLAB] {
+        let request = move || devalloc::alloc_aligned(4 * SLAB, align).is_null();
+        let [small, large] = [1 << 13, 1 << 17].map(|slabs| {
+            let heap = Heap::growable(slabs, 1 << 17);
+            heap.fill_but(|_| false);
+            assert!(heap.run(request));
+            // No summary is left that the search could trust, and a free is always in flight.
+            heap.run(move || (1..slabs).step_by(256).map(slab).for_each(free));
+            let mut freeing = heap.thread(1, || (1..1024).step_by(2).filter(|n| n % 256 != 1).map(slab).for_each(free));
+            let mut searching = heap.thread(0, request);
+            for _ in 0..100 {
+                searching.advance(20);
+                freeing.advance(20);
+            }
+            let (is_null, accesses) = searching.finish();
+            assert!(is_null);
+            freeing.finish();
+            accesses
+        });
+        assert!(large <= 2 * small, "aligned to {align}, it takes {small} accesses, and {large} in 16 times the heap");
+    }
+}
+
+#[test]
+fn a_search_passes_what_is_full_without_surveying_it() {
+    let [small, large] = [1 << 10, 1 << 17].map(|slabs| {
         let heap = Heap::growable(slabs, 1 << 17);
-        heap.fill_but(|_| false);
-        assert_eq!(heap.run(|| alloc(3 * SLAB)), 0);
-        // No summary is left that the search could trust, and a free is always in flight.
-        heap.run(move || (1..slabs).step_by(256).map(slab).for_each(free));
-        let mut freeing = heap.thread(1, || (1..1024).step_by(2).filter(|n| n % 256 != 1).map(slab).for_each(free));
-        let mut searching = heap.thread(0, || alloc(3 * SLAB));
-        for _ in 0..100 {
-            searching.advance(20);
-            freeing.advance(20);
-        }
-        let (block, accesses) = searching.finish();
-        assert_eq!(block, 0);
-        freeing.finish();
+        heap.fill_but(move |slab| slab >= slabs - 4);
+        let (block, accesses) = heap.thread(0, || alloc(4 * SLAB)).finish();
+        assert_eq!(block, slab(slabs - 4));
         accesses
     });
-    assert!(large <= 2 * small, "it takes {small} accesses, and {large} in a heap 16 times larger");
+    assert!(large <= 2 * small, "it takes {small} accesses, and {large} in a heap 128 times larger");
 }
 
 #[test]

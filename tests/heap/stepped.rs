@@ -53,7 +53,7 @@ impl Heap {
     }
 
     /// Puts a run into each slab of an empty heap, except where `is_vacant`.
-    pub fn fill_but(&self, is_vacant: fn(usize) -> bool) {
+    pub fn fill_but(&self, is_vacant: impl Fn(usize) -> bool + 'static) {
         let slabs = self.descriptor.geometry.slabs as usize;
         self.run(move || {
             (0..slabs).for_each(|_| assert_ne!(alloc(SLAB), 0));

@@ -75,11 +75,12 @@ pub fn guess(request: Request) -> Extent {
 #[cold]
 #[inline(never)]
 pub fn take(request: Request) -> Extent {
-    let is_anywhere = request.is_packed() || shortage::covers(request.reach());
-    let mut state = (request, if is_anywhere { geometry().slabs } else { 0 }, 0, Patience::FULL);
+    // In a crowded heap, all who set out from the rover would come to the same gap.
+    let is_anywhere = request.is_packed() | usage::is_crowded() | shortage::covers(request.reach());
+    let mut state = (request, if is_anywhere { geometry().slabs } else { 0 }, 0, Patience::new(request.reach()));
     on_stack(&mut state);
     let (request, spread, ticket, patience) = &mut state;
-    while !request.must_wait() && may_fit(request.sought()) && !patience.has_run_out(request.reach()) {
+    while !request.must_wait() && may_fit(request.sought()) && !patience.has_run_out() {
         if !enter(request.least(), *spread) {
             continue;
         }
@@ -191,18 +192,21 @@ fn take_at(request: Request, first: u32) -> Extent {
 /// A place for `request`: the first from `from` on, or else the first of all. In a [`shortage`] it may miss one.
 #[inline(never)]
 fn find(request: Request, from: u32) -> Extent {
-    let mut state = (request, request.round_up(from), from == 0, MOST_NEAR_MISSES, Patience::FULL);
+    let mut state = (request, request.round_up(from), from == 0, MOST_NEAR_MISSES, Patience::new(request.reach()));
     on_stack(&mut state);
     let (request, at, is_last_pass, near_misses, patience) = &mut state;
     loop {
-        let first =
-            if request.least() == 1 { next_vacant(*at) } else { summaries::find(*at, request.sought(), patience) };
+        // The bitmap passes what is full at less cost than surveys. The last pass needs those, to make the next null cheap.
+        let mut first = if request.least() == 1 || !*is_last_pass { next_vacant(*at) } else { *at };
+        if request.least() != 1 {
+            first = summaries::find(first, request.sought(), patience);
+        }
         if first >= geometry().slabs {
             if *is_last_pass {
                 return Extent::EMPTY;
             }
         } else if !request.has_slack() && request.aligned(first) != first {
-            if patience.has_run_out(request.reach()) {
+            if patience.has_run_out() {
                 return Extent::EMPTY;
             }
             (*at, *near_misses) = (request.aligned(first), *near_misses - 1);

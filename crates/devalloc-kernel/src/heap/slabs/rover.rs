@@ -30,10 +30,13 @@ pub(super) fn pass(ticket: u32, end: u32) {
     hint(Hint::Rover).fetch(Op::Max, ticket.wrapping_add(distance), Relaxed);
 }
 
-/// Call this when slabs have been released, with those that are still in use.
+/// The slabs that it has passed since it last went back to the start.
 #[inline(always)]
-pub(super) fn note_in_use(slabs: u32) {
-    if 2 * slabs < hint(Hint::Rover).load(Relaxed) {
-        hint(Hint::Rover).store(0, Relaxed);
-    }
+pub(super) fn way() -> u32 {
+    hint(Hint::Rover).load(Relaxed)
+}
+
+#[inline(always)]
+pub(super) fn rewind() {
+    hint(Hint::Rover).store(0, Relaxed);
 }

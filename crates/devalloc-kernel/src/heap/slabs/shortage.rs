@@ -22,13 +22,16 @@ pub fn note_refusal(length: u32, in_use: u32) {
     refusal().fetch(Op::Max, u64::from(!length) << 32 | u64::from(in_use), Relaxed);
 }
 
-/// Call this when slabs have been released, with those that are still in use.
+/// In a shortage, the slabs that were in use at the refusal.
 #[inline(always)]
-pub(super) fn note_in_use(in_use: u32) {
-    let level = refusal().load(Relaxed);
-    if level != 0 && in_use <= level as u32 - level as u32 / 16 {
-        refusal().store(0, Relaxed);
-    }
+pub(super) fn level() -> Option<u32> {
+    let refusal = refusal().load(Relaxed);
+    (refusal != 0).then_some(refusal as u32)
+}
+
+#[inline(always)]
+pub(super) fn end() {
+    refusal().store(0, Relaxed);
 }
 
 /// Whether a request for `length` slabs, or fewer, has been refused.
@@ -60,20 +63,28 @@ fn sees_a_free(length: u32, nanoseconds: u32) -> bool {
 
 /// Tells a search when to give up.
 #[derive(Clone, Copy)]
-pub struct Patience(u32);
+pub struct Patience {
+    length: u32,
+    /// The count of frees when the length was first found refused, above a set bit. Until then, zero.
+    frees: u32,
+}
 
 impl Patience {
-    pub const FULL: Self = Self(0);
-
-    /// Whether `length` slabs have been refused, and a free has been in flight since an earlier call found that too.
+    /// For a request that any extent of `length` slabs would serve.
     #[inline(always)]
-    pub fn has_run_out(&mut self, length: u32) -> bool {
-        covers(length) && {
+    pub fn new(length: u32) -> Self {
+        Self { length, frees: 0 }
+    }
+
+    /// Whether that length has been refused, and a free has been in flight since an earlier call found that too.
+    #[inline(always)]
+    pub fn has_run_out(&mut self) -> bool {
+        covers(self.length) && {
             let now = frees() << 1 | 1;
-            if self.0 == Self::FULL.0 {
-                self.0 = now;
+            if self.frees == 0 {
+                self.frees = now;
             }
-            self.0 != now
+            self.frees != now
         }
     }
 }

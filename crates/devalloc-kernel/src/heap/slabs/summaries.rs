@@ -31,8 +31,8 @@ pub fn longest() -> u32 {
 /// Frees can spoil the summaries faster than searches mend them. So it also ends once its `patience` has run out.
 #[inline(always)]
 pub fn find(mut at: u32, mut count: u32, patience: &mut Patience) -> u32 {
-    // `before` counts the vacant slabs just before `at`.
-    let (mut level, mut before) = (geometry().height, 0);
+    // A short extent is most often in the first leaf. `before` counts the vacant slabs just before `at`.
+    let (mut level, mut before) = (if count <= FAN { 0 } else { geometry().height }, 0);
     while at < geometry().slabs {
         // Relaxed: a change that came before this call is seen, and a claim decides.
         let last = if level == 0 {
@@ -67,7 +67,7 @@ pub fn find(mut at: u32, mut count: u32, patience: &mut Patience) -> u32 {
                 || survey(level, at - 1),
             );
             (at, count, level, before) = state;
-            if level == 2 && patience.has_run_out(count) {
+            if level == 1 && patience.has_run_out() {
                 return geometry().slabs;
             }
         }

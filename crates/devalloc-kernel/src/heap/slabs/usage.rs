@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::{Extent, leftovers, rover, shortage};
 use crate::abi::{Hint, Usage};
 use crate::hardware::Op;
-use crate::heap::metadata::Typed;
+use crate::heap::metadata::{Typed, geometry};
 
 #[inline(always)]
 fn word() -> Typed<Usage> {
@@ -16,6 +16,12 @@ fn word() -> Typed<Usage> {
 #[inline(always)]
 pub fn in_use() -> u32 {
     word().load(Relaxed).slabs()
+}
+
+/// Whether less than an eighth of the slabs are vacant.
+#[inline(always)]
+pub fn is_crowded() -> bool {
+    in_use() > geometry().slabs - geometry().slabs / 8
 }
 
 #[inline(always)]
@@ -43,9 +49,15 @@ pub(super) fn note_taken(Extent { first, end }: Extent) {
 #[inline(always)]
 pub(super) fn note_released(Extent { first, end }: Extent) {
     if Usage::taking(first, end) != 0 {
+        // These come first, so that they travel with the subtraction.
+        let (way, refusal) = (rover::way(), shortage::level());
         let left = subtract(Usage::taking(first, end)).slabs();
-        rover::note_in_use(left);
-        shortage::note_in_use(left);
+        if 2 * left < way {
+            rover::rewind();
+        }
+        if refusal.is_some_and(|level| left <= level - level / 16) {
+            shortage::end();
+        }
     }
 }
 
