@@ -287,7 +287,9 @@ pub fn counting_barrier() -> u32 {
 }
 
 /// As [`barrier`], and returns how many threads came here and voted yes. Those at other barriers do not count.
-#[inline(always)]
+///
+/// It is never inlined, for the same reason as [`counting_barrier`].
+#[inline(never)]
 pub fn voting_barrier(vote: bool) -> u32 {
     let count;
     // SAFETY: only waits, at a barrier that no other form uses.
