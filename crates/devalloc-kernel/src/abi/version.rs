@@ -4,7 +4,7 @@ use super::hash;
 
 /// The version of everything in this folder. Raise it with every change, also when only the way in
 /// which kernels use a word changes: modules from two builds can share one heap.
-pub const VERSION: u32 = 8;
+pub const VERSION: u32 = 9;
 
 /// Whether the `checked` feature is on.
 pub const CHECKED: bool = cfg!(feature = "checked");
@@ -24,7 +24,7 @@ mod tests {
     use super::*;
 
     /// The last version, and the hash of its code.
-    const RECORDED: (u32, u64) = (8, 0x85f4b2f7d62b7453);
+    const RECORDED: (u32, u64) = (9, 0x25210395de48070a);
 
     /// The code in a file or below a folder, without comments, blanks and tests.
     fn code(path: &Path) -> String {

@@ -9,7 +9,7 @@ use super::metadata::{self, geometry};
 use super::order::{Order, Outcome};
 use super::slabs::{self, Extent, Request};
 use super::{cache, leader, slots, spans};
-use crate::abi::{Class, Cursor, CursorId, Draw};
+use crate::abi::{Class, ClassInfo, Cursor, CursorId, Draw};
 use crate::hardware::{self, Lanes, afresh, parking};
 
 /// So many lanes get in each other's way when they look for holes, and soon use up those of one place.
@@ -51,10 +51,15 @@ impl Lane {
         self.group.0 != 0
     }
 
+    #[inline(always)]
+    fn leads(&self) -> bool {
+        self.waits() && self.rank() == 0
+    }
+
     /// Collective: keeps in its group those for whom `waits` holds. Returns whether that is any lane at all.
     #[inline(always)]
-    fn regroup(&mut self, together: Lanes, waits: bool) -> bool {
-        let waiting = together.ballot(waits);
+    fn regroup(&mut self, waits: bool) -> bool {
+        let waiting = self.together.ballot(waits);
         self.group = if waits { self.group & waiting } else { Lanes(0) };
         waiting.0 != 0
     }
@@ -62,21 +67,25 @@ impl Lane {
 
 /// Gets `order` a slot of `class`. The order does not change, but may be on the stack meanwhile.
 #[inline(always)]
-pub fn allocate(order: &mut Order, class: Class) -> Outcome {
-    let together = Lanes::active();
-    let group = together.matching(class.index());
-    let mut lane = Lane { order: *order, together, group, cursor: cache::home(class, group.count()).into() };
-    let mut answer = Answer::just(Verdict::Draw);
-    loop {
-        let (ticket, any_waits) = lane.together.specialised(
-            #[inline(always)]
-            |together| draw(&mut lane, together, &mut answer),
-        );
-        if !any_waits {
-            break;
-        }
+pub fn allocate(order: &mut Order, class: Class, info: ClassInfo) -> Outcome {
+    // Most calls end with this draw. It stands before the loop, so that they pay nothing for the other cases.
+    let (mut lane, mut ticket, mut answer, all_have_slots) = Lanes::with_active(
+        #[inline(always)]
+        |together| {
+            let group = together.matching(class.index());
+            let (mut cursor, mut first) = (cache::home(class, info, group.count()), Cursor::CLOSED);
+            if group.before_me().0 == 0 {
+                first = cache::draw_here_or_elsewhere(&mut cursor, group.count());
+            }
+            let (cursor, ticket) = (together.shuffle(cursor.into(), group.first()), deal(together, group, first));
+            let (answer, all_have_slots) = redeem(together, group, ticket, info);
+            (Lane { order: *order, together, group, cursor }, ticket, answer, all_have_slots)
+        },
+    );
+    let mut any_waits = !all_have_slots && lane.regroup(answer.is(Verdict::Draw));
+    while any_waits {
         // A leader has the lowest of its group's void tickets.
-        if lane.waits() && lane.rank() == 0 {
+        if lane.leads() {
             answer = lead(&mut lane, ticket);
         }
         lane.together.sync();
@@ -87,18 +96,24 @@ pub fn allocate(order: &mut Order, class: Class) -> Outcome {
         if lane.waits() {
             answer = share(&lane, answer);
         }
-        if !lane.regroup(lane.together, answer.is(Verdict::Draw)) {
+        if !lane.regroup(answer.is(Verdict::Draw)) {
             break;
         }
         if lane.waits() {
             lane.cursor = answer.cursor().into();
         }
+        let first = if lane.leads() { cache::draw(lane.cursor(), lane.count()) } else { Cursor::CLOSED };
+        ticket = deal(lane.together, lane.group, first);
+        let (redeemed, _) = redeem(lane.together, lane.group, ticket, metadata::class(lane.class()));
+        answer = if lane.waits() { redeemed } else { answer };
+        any_waits = lane.regroup(answer.is(Verdict::Draw));
     }
     *order = lane.order;
     // Passes the acquires of leaders and of segments' first lanes on to the others.
     lane.together.sync();
     let mut slot = answer.slot();
-    if lane.together.ballot(!answer.is(Verdict::Taken)).0 != 0 {
+    // Lanes are still in their groups only if all got slots at once. A flag would take a register throughout.
+    if afresh(lane.group.0) == 0 {
         let is_crowd = answer.is(Verdict::Reserved) && answer.count() >= CROWD;
         let lanes = lane.together.ballot(is_crowd);
         if is_crowd {
@@ -115,20 +130,30 @@ pub fn allocate(order: &mut Order, class: Class) -> Outcome {
     Outcome::block(geometry().address(answer.slab()) + u64::from(slot * lane.class().size()))
 }
 
-/// Collective: draws a ticket for each lane that waits, and takes the slots that the good ones
-/// suggest. Returns the ticket, and whether any lane still waits.
+/// Collective: the caller's ticket, from the `first` that the leader of its `group` has drawn.
 #[inline(always)]
-fn draw(lane: &mut Lane, together: Lanes, answer: &mut Answer) -> (Cursor, bool) {
-    let (cursor, rank) = (lane.cursor(), lane.rank());
-    let first = if lane.waits() && rank == 0 { cache::draw(cursor, lane.count()) } else { Cursor::CLOSED };
-    let ticket = Cursor::from(together.shuffle_wide(first.into(), lane.group.first())).skip(rank);
-    let is_good = lane.waits() & (ticket.decode() == Draw::Granted);
-    let (slab, slot) = ticket.place(metadata::class(cursor.class()));
-    let is_taken = slots::take_consecutive(together, lane.group, cursor.class(), (slab, slot), is_good);
-    if is_good {
-        *answer = Answer::new(if is_taken { Verdict::Taken } else { Verdict::Reserved }, slab, slot, 0);
+fn deal(together: Lanes, group: Lanes, first: Cursor) -> Cursor {
+    Cursor::from(together.shuffle_wide(first.into(), group.first())).skip(group.before_me().count())
+}
+
+/// Collective: takes the slots that good tickets suggest. Returns what has come of the caller's, and
+/// whether all lanes have got a slot.
+#[inline(always)]
+fn redeem(together: Lanes, group: Lanes, ticket: Cursor, info: ClassInfo) -> (Answer, bool) {
+    let (rank, (slab, slot)) = (group.before_me().count(), ticket.place(info));
+    let is_good = (group.0 != 0) & (ticket.decode() == Draw::Granted);
+    let length = (group.count() - rank).min(info.slots.wrapping_sub(slot));
+    let is_first = is_good & ((rank == 0) | slot.is_multiple_of(32));
+    let clashes = if is_first { slots::take_segment(slab, slot, length) } else { 0 };
+    let all_have_slots = together.ballot(!is_good | (clashes != 0)).0 == 0;
+    let mut verdict = Verdict::Taken;
+    if !all_have_slots {
+        let clashes = together.shuffle(clashes, (together.ballot(is_first) & group).through_me().last());
+        verdict = if clashes >> (slot % 32) & 1 == 0 { Verdict::Taken } else { Verdict::Reserved };
+        verdict = if is_good { verdict } else { Verdict::Draw };
     }
-    (ticket, lane.regroup(together, lane.waits() & !is_good))
+    // A void ticket's slot can be any number.
+    (Answer::new(verdict, slab, slot & 0xffff, 0), all_have_slots)
 }
 
 /// What a leader does about a void ticket. It waits for no other leader.

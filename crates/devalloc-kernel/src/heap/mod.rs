@@ -8,6 +8,7 @@
 //! | `slabs` | finds, claims and releases vacant slabs |
 //! | `runs` | blocks of whole slabs |
 //! | `spans`, `slots` | counts a span's free slots, and hands them out |
+//! | `location` | tells what an address is |
 //! | `cache` | cursors, which keep stocks of reserved slots. All above is the core, which works without them. |
 //! | `order`, `answer` | a call's arguments and progress, packed |
 //! | `classed`, `leader` | take a warp's requests to the cache or the core |
@@ -23,6 +24,7 @@ mod cache;
 pub mod checked;
 mod classed;
 mod leader;
+mod location;
 mod metadata;
 mod order;
 mod runs;
@@ -34,18 +36,20 @@ mod spans;
 use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use self::cache::Watch;
+use self::location::{Location, Slot};
 use self::metadata::{geometry, wide};
 pub use self::order::Order;
 use self::order::Outcome;
 use self::slabs::{Extent, shortage, usage};
-use crate::abi::{Class, Fault, Geometry, Use};
+use crate::abi::{Class, Fault, Geometry};
 use crate::hardware::{self, Atom, Cell, Lanes, parking};
 
 /// The address of a block, or zero. This is the one copy that all call sites share.
 #[inline(never)]
 pub fn allocate(mut order: Order) -> u64 {
     loop {
-        let mut outcome = order.class().map_or(Outcome::EXHAUSTED, |class| classed::allocate(&mut order, class));
+        let mut outcome =
+            order.class().map_or(Outcome::EXHAUSTED, |(class, info)| classed::allocate(&mut order, class, info));
         if matches!(outcome, Outcome::EXHAUSTED | Outcome::REFUSED) && order.may_be_run() {
             outcome = allocate_run(&mut order, outcome);
         }
@@ -115,46 +119,26 @@ pub fn drain_all() {
     cache::end_reclaiming();
 }
 
-/// Where a block would start.
-enum Place {
-    Slot { class: Class, slab: u32, slot: u32 },
-    Run { slab: u32, slabs: u32 },
-}
-
-/// Says what can start at `address`, from the state of its slab. Whether a slot is live is up to its bit.
-#[inline(always)]
-fn place(address: u64) -> Result<Place, Fault> {
-    let (slab, offset) = geometry().locate(address).ok_or(Fault::Foreign)?;
-    // Relaxed: a live block keeps its slab's use from changing, and its allocation came before.
-    let (class, before) = match metadata::state(slab).load(Relaxed).decode() {
-        Use::Span(span) => (span.class, 0),
-        Use::Later { class, slabs } => (class, slabs),
-        Use::Run { slabs } => return if offset == 0 { Ok(Place::Run { slab, slabs }) } else { Err(Fault::Inner) },
-        Use::None => return Err(Fault::NotLive),
-    };
-    let slot = slots::slot_at(class, offset + (before << geometry().slab_shift)).ok_or(Fault::Inner)?;
-    Ok(Place::Slot { class, slab: slab - before, slot })
-}
-
 /// Takes back the block at `address`, or says why that is no live block.
 ///
 /// # Safety
 /// If a block is live at `address`, the caller owns it, and nobody uses it afterwards.
 #[inline(always)]
 pub unsafe fn free(address: u64) -> Result<(), Fault> {
-    match place(address)? {
-        Place::Slot { slab, slot, .. } => slots::free(slab, slot).then_some(()).ok_or(Fault::NotLive),
-        Place::Run { slab, slabs } => runs::free(slab, slabs),
+    let location = Location::of(address).ok_or(Fault::Foreign)?;
+    match location.slot() {
+        Some(Slot { slab, slot, .. }) => slots::free(slab, slot).then_some(()).ok_or(Fault::NotLive),
+        None => runs::free(location.slab, location.run()?),
     }
 }
 
 /// The bytes that the block at `address` has room for; zero if none is live there.
 #[inline]
 pub fn usable_size(address: u64) -> u64 {
-    match place(address) {
-        Ok(Place::Slot { class, slab, slot }) if slots::is_taken(slab, slot) => class.size().into(),
-        Ok(Place::Run { slabs, .. }) => geometry().bytes(slabs),
-        _ => 0,
+    let Some(location) = Location::of(address) else { return 0 };
+    match location.slot() {
+        Some(Slot { class, slab, slot }) if slots::is_taken(slab, slot) => class.size().into(),
+        _ => location.run().map_or(0, |slabs| geometry().bytes(slabs)),
     }
 }
 
@@ -170,7 +154,9 @@ pub fn suits_a_run(size: u64) -> bool {
 /// If a block is live at `address`, the caller owns it, and nobody uses more than `size` bytes of it afterwards.
 #[inline]
 pub unsafe fn resize_run(address: u64, size: u64) -> bool {
-    let Ok(Place::Run { slab, slabs }) = place(address) else { return false };
+    let Some((slab, Ok(slabs))) = Location::of(address).map(|location| (location.slab, location.run())) else {
+        return false;
+    };
     let fits = size <= geometry().bytes(geometry().slabs - slab);
     fits && runs::resize(slab, slabs, geometry().slabs_for(size.max(1)))
 }

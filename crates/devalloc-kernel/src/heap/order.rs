@@ -2,7 +2,7 @@
 
 use super::metadata::{self, geometry};
 use super::slabs::Request;
-use crate::abi::{Class, GRANULE};
+use crate::abi::{Class, ClassInfo, GRANULE};
 use crate::hardware::{afresh, low_bits};
 
 /// What a caller wants, and how far it has got.
@@ -74,28 +74,29 @@ impl Order {
 
     /// The class in whose spans the block belongs. Without one, it is a run.
     #[inline(always)]
-    pub(super) fn class(self) -> Option<Class> {
-        let (class, has_spans) = self.nearest_class();
-        has_spans.then_some(class)
+    pub(super) fn class(self) -> Option<(Class, ClassInfo)> {
+        let (class, info, has_spans) = self.nearest_class();
+        has_spans.then_some((class, info))
     }
 
     /// A class that is in the table, and whether it is the block's. This has no branch: a value that
     /// one leaves undefined takes a register throughout the kernel.
     #[inline(always)]
-    fn nearest_class(self) -> (Class, bool) {
+    fn nearest_class(self) -> (Class, ClassInfo, bool) {
         // As in `padded`, with 32 bits.
         let last = afresh(self.low).saturating_sub(1) | low_bits(self.align_shift().min(32));
         let is_small = (afresh(self.high) >> Self::SIZE == 0) & (last < geometry().largest_class);
         let class = Class::of(if is_small { last + 1 } else { 1 });
-        (class, is_small & metadata::class(class).has_spans())
+        let info = metadata::class(class);
+        (class, info, is_small & info.has_spans())
     }
 
     /// Whether a run could serve it where a slot could not.
     #[inline(always)]
     pub(super) fn may_be_run(self) -> bool {
-        let (class, has_spans) = self.nearest_class();
+        let (_, info, has_spans) = self.nearest_class();
         let fits = self.padded() <= geometry().bytes(geometry().slabs);
-        has_spans & (metadata::class(class).slabs > 1) | !has_spans & fits
+        has_spans & (info.slabs > 1) | !has_spans & fits
     }
 
     /// A length of extent that would surely serve it.
@@ -108,7 +109,7 @@ impl Order {
     #[inline(always)]
     pub(super) fn request(self) -> Request {
         let align_shift = self.align_shift().saturating_sub(geometry().slab_shift);
-        Request::run(geometry().slabs_for(self.padded()), align_shift, self.nearest_class().1)
+        Request::run(geometry().slabs_for(self.padded()), align_shift, self.nearest_class().2)
     }
 }
 

@@ -8,25 +8,17 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::bitmap::{any_bit, nth_bit};
 use super::metadata::{self, geometry, word};
 use super::spans;
-use crate::abi::{Class, GRANULE};
+use crate::abi::Class;
 use crate::hardware::{self, Atom, Cell, Lanes, Op, low_bits};
 
-/// Collective: takes each lane's slot, if it is `wanted` and free. Returns whether it got it.
+/// Takes those that are free of `length` slots from `slot` on, as far as its word goes. Returns the bits of the others.
 ///
-/// The lanes of a `group` that want one have reservations for consecutive slots, from its first lane
-/// on and to the end of a span or of the group. The acquire reaches them at their next `sync`.
+/// The caller's segment has a reservation for each. The acquire reaches its lanes at their next `sync`.
 #[inline(always)]
-pub fn take_consecutive(lanes: Lanes, group: Lanes, class: Class, (slab, slot): (u32, u32), wanted: bool) -> bool {
-    let rank = group.before_me().count();
-    let is_first = wanted && (rank == 0 || slot.is_multiple_of(32));
-    let mut old = 0;
-    if is_first {
-        let bits = low_bits((group.count() - rank).min(metadata::class(class).slots - slot)) << (slot % 32);
-        // Acquire pairs with the fence in `clear`: the blocks' last owners are done with them.
-        old = word(geometry().bits(slab, slot)).fetch(Op::Or, bits, Acquire);
-    }
-    let old = lanes.shuffle(old, (lanes.ballot(is_first) & group).through_me().last());
-    wanted && old >> (slot % 32) & 1 == 0
+pub fn take_segment(slab: u32, slot: u32, length: u32) -> u32 {
+    let bits = low_bits(length) << (slot % 32);
+    // Acquire pairs with the fence in `clear`: the blocks' last owners are done with them.
+    bits & word(geometry().bits(slab, slot)).fetch(Op::Or, bits, Acquire)
 }
 
 /// Collective: suggests a free slot of the span at `slab` to each lane, and another to each that passes the same span.
@@ -46,9 +38,9 @@ pub fn suggest(lanes: Lanes, class: Class, slab: u32, slot: u32) -> u32 {
     };
 
     let (mut before, mut total) = (0, 0);
-    for bit in 0..6 {
-        let have = lanes.ballot(free.count_ones() >> bit & 1 != 0) & group;
-        (before, total) = (before + (have.before_me().count() << bit), total + (have.count() << bit));
+    for bit in [32, 16, 8, 4, 2, 1] {
+        let have = lanes.ballot(free.count_ones() & bit != 0) & group;
+        (before, total) = (2 * before + have.before_me().count(), 2 * total + have.count());
     }
     // Warps that come to one span at the same time start at different holes.
     let hole = start % 32 * total.saturating_sub(group.count()) / 32 + rank;
@@ -88,15 +80,6 @@ pub fn take_any(class: Class, slab: u32, mut slot: u32) -> u32 {
     }
 }
 
-/// The slot of `class` that starts at `offset` in a span, if the span is long enough.
-///
-/// Lanes of different classes read the table of classes one after another, so a free does without it.
-#[inline(always)]
-pub fn slot_at(class: Class, offset: u32) -> Option<u32> {
-    let slot = hardware::divide_exactly(offset / GRANULE, class.granules());
-    (slot * class.size() == offset).then_some(slot)
-}
-
 /// Whether a slot is handed out. Relaxed: if it is the caller's, its allocation came before.
 #[inline(always)]
 pub fn is_taken(slab: u32, slot: u32) -> bool {
@@ -128,7 +111,7 @@ fn clear(lanes: Lanes, slab: u32, slot: u32) -> (u32, bool) {
     let firsts = lanes.ballot(is_first) & group;
 
     // Brings every lane's accesses to its block before the fence. That pairs with the acquires in
-    // `take_consecutive`, `take_any` and `spans`, through the relaxed operations that follow.
+    // `take_segment`, `take_any` and `spans`, through the relaxed operations that follow.
     lanes.sync();
     hardware::fence(Release);
 

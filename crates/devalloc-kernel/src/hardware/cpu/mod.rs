@@ -165,10 +165,6 @@ impl Lanes {
         work(Self::active())
     }
 
-    pub fn specialised<R>(self, work: impl FnOnce(Self) -> R) -> R {
-        work(self)
-    }
-
     fn exchange(self, kind: Collective, value: u32) -> (u32, [u32; WARP as usize]) {
         if self.0 == 1 << lane() {
             return (self.0, [value; _]);

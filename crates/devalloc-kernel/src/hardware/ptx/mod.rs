@@ -197,19 +197,14 @@ impl Lanes {
         if active_mask() == u32::MAX { work(Self(u32::MAX)) } else { work(Self::active()) }
     }
 
-    /// Runs `work` on these lanes, with a copy of its own for a full warp, as in [`with_active`](Self::with_active).
-    #[inline(always)]
-    pub fn specialised<R>(self, work: impl FnOnce(Self) -> R) -> R {
-        if self.0 == u32::MAX { work(Self(u32::MAX)) } else { work(self) }
-    }
-
     /// Collective: the lanes that pass the same `key`.
     #[inline(always)]
     pub fn matching(self, key: u32) -> Self {
         let mask;
-        // SAFETY: touches no memory.
+        // SAFETY: touches no memory. The caller is among those that it names.
         unsafe {
             asm!("match.any.sync.b32 {}, {}, {};", out(reg32) mask, in(reg32) key, in(reg32) self.0, options(nostack));
+            core::hint::assert_unchecked(mask != 0);
         }
         Self(mask)
     }

@@ -12,6 +12,9 @@ use crate::heap::metadata::{self, Typed, geometry, random};
 use crate::heap::slabs::{Extent, leftovers, usage};
 use crate::heap::spans;
 
+/// The other cursors that a leader draws from unseen, when its own has a refiller.
+const DETOURS: u32 = if cfg!(loom) { 1 } else { 3 };
+
 #[inline(always)]
 fn word(cursor: CursorId) -> Typed<Cursor> {
     Typed::at(Geometry::cursor(cursor))
@@ -22,6 +25,24 @@ fn word(cursor: CursorId) -> Typed<Cursor> {
 pub fn draw(cursor: CursorId, count: u32) -> Cursor {
     // Acquire pairs with the release in `publish`: the spans are installed, and their past is over.
     word(cursor).fetch(Op::Add, Cursor::drawing(count), Acquire)
+}
+
+/// As [`draw`], but moves on from a `cursor` that has a refiller to others that are open. Most of those have stock.
+#[inline(always)]
+pub fn draw_here_or_elsewhere(cursor: &mut CursorId, count: u32) -> Cursor {
+    let mut ticket = draw(*cursor, count);
+    // This must be unrolled. A loop with an atomic access lets the other lanes go, and the warp stays split.
+    for _ in 0..DETOURS {
+        if ticket.decode() != Draw::Refilling || !ticket.may_be_left() {
+            break;
+        }
+        let other = policy::any_home(cursor.class(), count);
+        let found = draw(other, count);
+        if found.decode() != Draw::Closed {
+            (*cursor, ticket) = (other, found);
+        }
+    }
+    ticket
 }
 
 /// Whether a cursor has good tickets. Relaxed: a draw decides.
@@ -97,9 +118,11 @@ fn trim(cursor: CursorId, first: u32) {
         let found = word(cursor).compare_swap(seen, (u64::from(seen) | Cursor::SEIZING).into(), Relaxed);
         if found == seen {
             let rest = seen.limit() - seen.drawn();
+            let mut state = (cursor, seen.skip(rest));
+            on_stack(&mut state);
             spans::offer(first, cursor.class(), rest);
             // Release pairs with `draw` and `drain`: whoever closes the cursor does so after the offer.
-            return word(cursor).store(seen.skip(rest), Release);
+            return word(state.0).store(state.1, Release);
         }
         seen = found;
     }

@@ -6,7 +6,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::abi::{Bitmap, Class, Cursor, CursorId, Geometry, Hint, SURPLUS_PARTS, Transit};
+use crate::abi::{Bitmap, Class, ClassInfo, Cursor, CursorId, Geometry, Hint, SURPLUS_PARTS, Transit};
 use crate::hardware::{self, Cell};
 use crate::heap::metadata::{self, geometry, hint, random, word};
 use crate::heap::slabs::usage;
@@ -24,14 +24,14 @@ const HEAD_START: u32 = 8192;
 /// A refill holds up all who share the cursor, and each cursor keeps a span partly used. So the more
 /// bytes a group asks for, the more cursors such groups spread over.
 #[inline(always)]
-pub fn home(class: Class, count: u32) -> CursorId {
-    home_of(hardware::block_key(), class, count)
+pub fn home(class: Class, info: ClassInfo, count: u32) -> CursorId {
+    home_of(hardware::block_key(), class, info, count)
 }
 
 /// The home of some other block's group like that.
 #[inline(always)]
 pub fn any_home(class: Class, count: u32) -> CursorId {
-    home_of(random(1 << 16), class, count)
+    home_of(random(1 << 16), class, metadata::class(class), count)
 }
 
 /// One of the homes that lie next to `home`, by a number below eight.
@@ -41,8 +41,8 @@ pub fn neighbour(home: CursorId, number: u32) -> CursorId {
 }
 
 #[inline(always)]
-fn home_of(block: u32, class: Class, count: u32) -> CursorId {
-    let shards = metadata::class(class).shards_a_lane << hardware::highest_bit(count);
+fn home_of(block: u32, class: Class, info: ClassInfo, count: u32) -> CursorId {
+    let shards = info.shards_a_lane << hardware::highest_bit(count);
     CursorId::new(class, block & (shards - 1) & geometry().shard_mask)
 }
 
@@ -68,8 +68,7 @@ pub fn prefers_holes(class: Class) -> bool {
     let parts = core::array::from_fn::<_, { SURPLUS_PARTS as usize }, _>(|part| {
         word(Geometry::surplus(class, part as u32)).load(Relaxed)
     });
-    let (in_use, has_holes) = (usage::in_use(), Bitmap::partial(class).any(Relaxed));
-    let is_crowded = in_use > geometry().slabs - geometry().slabs / 8;
+    let (is_crowded, has_holes) = (usage::is_crowded(), Bitmap::partial(class).any(Relaxed));
     has_holes & ((parts.into_iter().fold(0, u32::wrapping_add) as i32 > 0) | is_crowded)
 }
 

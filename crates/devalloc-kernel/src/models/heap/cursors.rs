@@ -58,6 +58,17 @@ fn a_waiter_draws_from_another_cursor() {
     });
 }
 
+/// As above, but block 1's cursor has run out too. The threads' slabs differ only if that is refilled.
+#[test]
+fn a_waiter_refills_another_cursor() {
+    check(8, 2, || {
+        in_block(1, || blocks::<2>(32));
+        blocks::<2>(32);
+        let slabs = race!(0 => block(32).slab(), 4 => block(32).slab());
+        sometimes(slabs[0] != slabs[1]);
+    });
+}
+
 /// The stock has two slabs, and one of them is never begun.
 #[test]
 fn a_drained_stock_leaves_its_whole_slabs_vacant() {

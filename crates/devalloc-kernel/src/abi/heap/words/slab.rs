@@ -109,6 +109,14 @@ impl SlabState {
         Slots { class, slots: self.0 as u32 >> Self::SLOTS, free: self.0 as u16 as u32 }
     }
 
+    /// The class of its span, the slabs that come before it there, and whether it is in a span at all.
+    #[inline(always)]
+    pub const fn place_in_span(self) -> (Class, u32, bool) {
+        let is_in_span = (self.0 >> Self::KIND) as u8 >= Self::FIRST_CLASS;
+        let before = if self.0 as u32 & Self::LATER == 0 { 0 } else { (self.0 as u32 & !Self::LATER) >> Self::SLOTS };
+        (if is_in_span { self.as_span().class } else { Class::at(0) }, before, is_in_span)
+    }
+
     #[inline(always)]
     pub const fn decode(self) -> Use {
         match (self.0 >> Self::KIND) as u8 {
