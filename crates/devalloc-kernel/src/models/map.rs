@@ -9,6 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Zeroable;
 use loom::cell::UnsafeCell;
+use loom::sync::atomic::AtomicBool;
 
 use super::std;
 use super::std::rc::Rc;
@@ -16,8 +17,8 @@ use super::std::vec::Vec;
 use super::world::{self, Subject, sometimes};
 use crate::abi::{Descriptor, MapHeader};
 use crate::collections::map::call::call;
-use crate::collections::map::gate::{Gates, Phase};
-use crate::collections::map::rebuild::Memory;
+use crate::collections::map::gate::{Gates, Pass, Phase};
+use crate::collections::map::rebuild::{Memory, lock, unlock};
 use crate::collections::map::visit::Action;
 use crate::hardware::cpu::model::{self, Roles};
 use crate::hardware::{Cell, InGlobal, Op};
@@ -155,6 +156,45 @@ fn a_value_brings_along_what_it_refers_to() {
     check(8, 1, 2, || pass_a_note(|| _ = (remove(1), try_to(Action::Keep, 1, 1)), || get(1)));
     check(8, 1, 2, || pass_a_note(|| _ = try_to(SWAP, 1, 1), || try_to(Action::Exchange(1), 1, 2)?));
     check(8, 1, 2, || pass_a_note(|| _ = try_to(Action::Exchange(0), 1, 1), || try_to(SWAP, 1, 2)?));
+}
+
+#[test]
+fn a_revival_follows_one_that_its_search_has_missed() {
+    check(8, 1, 2, || {
+        add(1, 0);
+        remove(1);
+        let shared = Rc::new((UnsafeCell::new(0), AtomicBool::new(false)));
+        let [a, b] = [(); 2].map(|()| shared.clone());
+        let come_and_go = move || {
+            let (note, has_gone) = &*a;
+            // SAFETY: loom's threads never run at the same time.
+            note.with_mut(|note| unsafe { *note = 7 });
+            // Relaxed, so that only the map orders the note.
+            has_gone.store(add(1, 1).is_none() && remove(1).is_some(), Relaxed);
+        };
+        let revive = move || {
+            let (note, has_gone) = &*b;
+            // SAFETY: as above.
+            assert!(add(1, 2).is_some() || !has_gone.load(Relaxed) || note.with(|note| unsafe { *note }) == 7);
+        };
+        race!(0 => come_and_go(), 1 => revive());
+        usize::from(get(1).is_some())
+    });
+}
+
+/// The third may get the lock from the second, who has only looked at the gates.
+#[test]
+fn of_three_who_want_the_lock_one_changes_the_gates() {
+    check(8, 1, 2, || {
+        add(1, 1);
+        let table = gates().peek().table();
+        let shut = move || {
+            lock(gates(), table).then(|| unlock(gates(), Pass::new(table, Phase::Open), Pass::new(table, Phase::Shut)))
+        };
+        let answers: [Option<()>; 3] = race!(0 => shut(), 1 => shut(), 2 => shut());
+        assert_eq!(answers.iter().flatten().count(), 1);
+        1
+    });
 }
 
 #[test]

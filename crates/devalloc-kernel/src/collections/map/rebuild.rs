@@ -102,7 +102,7 @@ fn wait_while(gates: Gates, table: Table, phase: Phase) {
 
 /// Gets the lock while the gates are open to the table that the caller has `seen`, or finds that they are not.
 #[inline(always)]
-fn lock(gates: Gates, seen: Table) -> bool {
+pub fn lock(gates: Gates, seen: Table) -> bool {
     let lock = Word::Lock.of(gates);
     while says(gates, seen, Phase::Open) {
         // Acquire pairs with the releases of the lock. The load spares a crowd the swap.
@@ -119,7 +119,7 @@ fn lock(gates: Gates, seen: Table) -> bool {
 
 /// Changes the gates for the last time, and gives up the lock.
 #[inline(always)]
-fn unlock(gates: Gates, from: Pass, to: Pass) {
+pub fn unlock(gates: Gates, from: Pass, to: Pass) {
     gates.change(from, to);
     // Release pairs with `lock`.
     Word::Lock.of(gates).store(0, Release);
