@@ -110,8 +110,10 @@ fn checked(_: &Workspace) -> Result {
 }
 
 fn loom(workspace: &Workspace) -> Result {
-    let mut test = cargo("test --package=devalloc-kernel --release --lib --target-dir");
-    run(test.arg(workspace.target_dir.join("loom")).env("CARGO_ENCODED_RUSTFLAGS", "--cfg=loom"))
+    ["", "--features=checked quarantine"].into_iter().try_for_each(|which| {
+        let mut test = cargo(&format!("test --package=devalloc-kernel --release --lib {which} --target-dir"));
+        run(test.arg(workspace.target_dir.join("loom")).env("CARGO_ENCODED_RUSTFLAGS", "--cfg=loom"))
+    })
 }
 
 /// The examples that end by themselves, and have no need of `checked`.

@@ -16,23 +16,31 @@ use crate::models::world::{self, Block, Granule, Subject};
 pub const SLAB: u64 = 64;
 const METADATA: u64 = 128;
 const BLOCKS: u64 = 2 << 20;
+/// The hints that most models keep from loom.
+pub const HINTS: &[Hint] = &[Hint::Rover, Hint::Usage, Hint::Peak, Hint::Frees, Hint::Refusal];
 
 /// Checks `model` on an empty heap, and the heap after it.
 ///
 /// From four slabs on, blocks 0 and 1 have different cursors. That of block 1 opens only in a heap of
 /// eight, and only while no other is open.
 pub fn check(slabs: u32, preemptions: usize, model: fn()) {
-    check_hiding(&[Hint::Rover, Hint::Usage, Hint::Peak, Hint::Frees, Hint::Refusal], slabs, preemptions, model);
+    check_hiding(HINTS, slabs, preemptions, model);
 }
 
 /// As [`check`], which keeps more of the heap's `hints` from loom.
 pub fn check_hiding(hints: &[Hint], slabs: u32, preemptions: usize, model: fn()) {
-    let mut descriptor = Descriptor::new(SLAB.ilog2(), slabs);
+    explore(BLOCKS, SLAB, hints, slabs, preemptions, model, counts_what_is_held);
+}
+
+/// Runs `model` on an empty heap whose slabs have `slab` bytes each, from the address `blocks` on.
+/// The invariants must hold afterwards, and `then` can check more.
+pub fn explore(blocks: u64, slab: u64, hints: &[Hint], slabs: u32, preemptions: usize, model: fn(), then: fn(&Image)) {
+    let mut descriptor = Descriptor::new(slab.ilog2(), slabs);
     descriptor.resize(slabs);
-    (descriptor.geometry.metadata, descriptor.geometry.blocks) = (METADATA, BLOCKS);
+    (descriptor.geometry.metadata, descriptor.geometry.blocks) = (METADATA, blocks);
     let (geometry, format) = (descriptor.geometry, descriptor.format());
     let roles = Roles { hints: hint_words(&geometry, hints), owned: owned_words(&geometry) };
-    let subject = Subject { descriptor, blocks: BLOCKS..geometry.address(slabs), roles, has_room };
+    let subject = Subject { descriptor, blocks: blocks..geometry.address(slabs), roles, has_room };
     world::explore(subject, preemptions, move || {
         for patch in &format {
             if let Patch::Write(address, words) = patch {
@@ -40,7 +48,9 @@ pub fn check_hiding(hints: &[Hint], slabs: u32, preemptions: usize, model: fn())
             }
         }
         model();
-        verify();
+        let image = image();
+        assert_eq!(image.verify(), Ok(()));
+        then(&image);
     });
 }
 
@@ -71,10 +81,9 @@ fn image() -> Image {
     image
 }
 
-/// The invariants hold, and the heap counts as live just what the threads hold.
-fn verify() {
-    let (image, granules, mut held, mut at) = (image(), world::granules(), 0, 0);
-    assert_eq!(image.verify(), Ok(()));
+/// The heap counts as live just what the threads hold.
+fn counts_what_is_held(image: &Image) {
+    let (granules, mut held, mut at) = (world::granules(), 0, 0);
     while at < granules.len() {
         let size = granules[at].unwrap_or(0);
         if size != 0 {

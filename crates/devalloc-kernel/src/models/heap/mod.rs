@@ -6,6 +6,8 @@ mod cursors;
 mod driver;
 mod leftovers;
 mod long_spans;
+#[cfg(feature = "checked")]
+mod quarantine;
 mod reclaiming;
 mod resizing;
 mod slots;
