@@ -7,6 +7,7 @@ pub mod list;
 pub mod map;
 mod merge_sort;
 pub mod pool;
+mod progress;
 pub mod services;
 mod sort;
 pub mod tail;

@@ -9,11 +9,12 @@
 
 use core::marker::PhantomData;
 use core::ops::Range;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::abi::{Base, Chunk, PoolHeader, PoolShape};
 use crate::allocator::raw;
 use crate::collections::copy::Granule;
+use crate::collections::progress::is_last;
 use crate::hardware::{self, Atom, Cell, InGlobal, Lanes, Op, global};
 use crate::simt::failure::Site;
 
@@ -192,11 +193,11 @@ impl<S: Supply> Chunks<S> {
             done += end - first;
         }
         if done != 0 {
-            // This passes the lanes' zeros on to their leader. Its add pairs with those of the other leaders, so the
-            // last has them all, and its release pairs with the acquire in `find`.
+            // This passes the lanes' zeros on to their leader. The last leader has them all, and its release pairs
+            // with the acquire in `find`.
             peers.sync();
             let zeroed = self.word(|header| header.zeroed(chunk.number));
-            if rank == 0 && zeroed.fetch(Op::Add, done, AcqRel) + done == pieces {
+            if rank == 0 && is_last(zeroed, done, pieces) {
                 self.word(|header| header.base(chunk.number)).store(chunk.base(block).0, Release);
             }
         }

@@ -3,7 +3,7 @@
 //! One thread merges a short list. A long one goes into the table's backlog, whose copies a second kernel cuts into
 //! tiles, and shares evenly among its warps.
 
-use core::sync::atomic::Ordering::{AcqRel, Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{Pod, Zeroable};
 use devalloc_macros::service;
@@ -12,6 +12,7 @@ use super::marks::{Mark, for_each_marked};
 use super::{last_where, warp_in_grid};
 use crate::abi::{Header, ListTable};
 use crate::collections::chain::Chain;
+use crate::collections::progress::is_last;
 use crate::collections::tail::Tail;
 use crate::hardware::{Atom, Cell, InGlobal, Op, WARP, global};
 use crate::simt::thread;
@@ -113,17 +114,16 @@ pub unsafe fn devalloc_merge_long(table: ListTable, size: u64) {
             let mut chain = Chain { list: *header, size };
             chain.copy((start - u64::from(first)) * TILE..(end - u64::from(first)) * TILE, thread::lane(), WARP);
             Warp::all().sync();
-            // Each subtraction releases a warp's reads of the list, which the last one acquires.
+            // Every warp's reads of the list come before its blocks are freed.
             let left = InGlobal::<u64>::at(table.tail(list as usize));
-            if thread::lane() == 0 && left.fetch(Op::Add, start.wrapping_sub(end), AcqRel) == end - start {
+            if thread::lane() == 0 && is_last(left, start.wrapping_sub(end), 0) {
                 chain.release();
                 (*header).outgrown = 0;
             }
             start = end;
         }
-        // Each add releases a read of the total, and the last acquires them all before it empties that.
-        let count = mine.end - mine.start;
-        if thread::lane() == 0 && done.fetch(Op::Add, count, AcqRel) + count == all.tiles.into() {
+        // Every read of the total comes before it is emptied.
+        if thread::lane() == 0 && is_last(done, mine.end - mine.start, all.tiles.into()) {
             total.store(0, Relaxed);
             done.store(0, Relaxed);
         }
