@@ -45,8 +45,9 @@ fn grid(seed: u64) -> Grid {
 /// Churns, and then checks that no slab was lost.
 fn churn(device: &Device, seed: u64, sizes: &[u32], mailboxes: usize) -> Result<Vec<Block>> {
     let mut rig = Rig::new(device, MIB, 0)?;
-    let log = rig.churn(seed as u32, grid(seed), 1000, sizes, mailboxes)?;
-    assert!(pages_that_changed_size(&log) > 0);
+    // A span of a full heap seldom empties. With fewer calls, some seeds see none that does.
+    let log = rig.churn(seed as u32, grid(seed), 4000, sizes, mailboxes)?;
+    assert!(pages_that_changed_size(&log) > 0, "no slab changed its class among {sizes:?}");
     rig.refill(8192)?;
     rig.finish().map(|()| log)
 }
