@@ -147,8 +147,8 @@ fn huge_runs_that_race_in_a_roomy_heap_all_succeed() {
 
 #[test]
 fn a_search_that_frees_keep_spoiling_gives_up_in_a_full_heap() {
-    for align in [16, 4 * SLAB] {
-        let request = move || devalloc::alloc_aligned(4 * SLAB, align).is_null();
+    for (size, align) in [(3 * SLAB, 16), (4 * SLAB, 16), (4 * SLAB, 4 * SLAB)] {
+        let request = move || devalloc::alloc_aligned(size, align).is_null();
         let [small, large] = [1 << 13, 1 << 17].map(|slabs| {
             let heap = Heap::growable(slabs, 1 << 17);
             heap.fill_but(|_| false);
@@ -166,7 +166,7 @@ fn a_search_that_frees_keep_spoiling_gives_up_in_a_full_heap() {
             freeing.finish();
             accesses
         });
-        assert!(large <= 2 * small, "aligned to {align}, it takes {small} accesses, and {large} in 16 times the heap");
+        assert!(large <= 2 * small, "{size} B at {align} take {small} accesses, and {large} in 16 times the heap");
     }
 }
 
