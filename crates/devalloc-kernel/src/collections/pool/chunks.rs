@@ -14,7 +14,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::abi::{Base, Chunk, PoolHeader, PoolShape};
 use crate::allocator::raw;
 use crate::collections::copy::Granule;
-use crate::collections::progress::is_last;
+use crate::collections::progress;
 use crate::hardware::{self, Atom, Cell, InGlobal, Lanes, Op, global};
 use crate::simt::failure::Site;
 
@@ -197,7 +197,7 @@ impl<S: Supply> Chunks<S> {
             // with the acquire in `find`.
             peers.sync();
             let zeroed = self.word(|header| header.zeroed(chunk.number));
-            if rank == 0 && is_last(zeroed, done, pieces) {
+            if rank == 0 && progress::report(zeroed, done) + done == pieces {
                 self.word(|header| header.base(chunk.number)).store(chunk.base(block).0, Release);
             }
         }

@@ -12,7 +12,7 @@ use super::marks::{Mark, for_each_marked};
 use super::{last_where, warp_in_grid};
 use crate::abi::{Header, ListTable};
 use crate::collections::chain::Chain;
-use crate::collections::progress::is_last;
+use crate::collections::progress;
 use crate::collections::tail::Tail;
 use crate::hardware::{Atom, Cell, InGlobal, Op, WARP, global};
 use crate::simt::thread;
@@ -116,14 +116,15 @@ pub unsafe fn devalloc_merge_long(table: ListTable, size: u64) {
             Warp::all().sync();
             // Every warp's reads of the list come before its blocks are freed.
             let left = InGlobal::<u64>::at(table.tail(list as usize));
-            if thread::lane() == 0 && is_last(left, start.wrapping_sub(end), 0) {
+            if thread::lane() == 0 && progress::report(left, start.wrapping_sub(end)) == end - start {
                 chain.release();
                 (*header).outgrown = 0;
             }
             start = end;
         }
         // Every read of the total comes before it is emptied.
-        if thread::lane() == 0 && is_last(done, mine.end - mine.start, all.tiles.into()) {
+        let count = mine.end - mine.start;
+        if thread::lane() == 0 && progress::report(done, count) + count == all.tiles.into() {
             total.store(0, Relaxed);
             done.store(0, Relaxed);
         }
