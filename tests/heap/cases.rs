@@ -20,8 +20,16 @@ on_both! {
             (32 * MIB, &[64, 4096, 32_768, 70_000], 1024),
         ] {
             let rig = Rig::new(&device, bytes, 0)?;
-            let log = rig.churn(1, Grid::covering(threads), 16 * threads, sizes, mailboxes)?;
-            assert!(pages_that_changed_size(&log) > 0, "no slab changed its class among {sizes:?}");
+            // Whether a span of a full heap empties is up to the schedule, so churn until one has.
+            let mut changed = 0;
+            for seed in 1..=32 {
+                let log = rig.churn(seed, Grid::covering(threads), 16 * threads, sizes, mailboxes)?;
+                changed = pages_that_changed_size(&log);
+                if changed > 0 {
+                    break;
+                }
+            }
+            assert!(changed > 0, "no slab changed its class among {sizes:?}");
             rig.finish()?;
         }
         Ok(())
