@@ -14,6 +14,8 @@ use crate::heap::slabs::usage;
 /// The most slabs and slots in a stock.
 const MOST_SLABS: u32 = if cfg!(loom) { 2 } else { 32 };
 const MOST_SLOTS: u32 = 1 << 15;
+/// Beyond what waiting threads need, a stock is at most so many times what was drawn from the last.
+const GROWTH: u32 = 16;
 /// Beyond so many open cursors, only common ones open. A reclaimer may have to drain them all.
 const MOST_OPEN: u32 = 6144;
 /// The slabs that stocks share among them beyond half of the most that were ever in use.
@@ -97,7 +99,7 @@ pub(super) fn stock(class: Class, old: Cursor, all: Transit) -> u32 {
     }
     let (info, share) = (metadata::class(class), budget.wrapping_shr(hardware::highest_bit(all.open())));
     let waiting = info.whole_spans(old.drawn().wrapping_sub(old.limit()).min(MOST_SLOTS));
-    let grown = 8 * info.whole_spans(old.drawn().min(MOST_SLOTS));
+    let grown = GROWTH * info.whole_spans(old.drawn().min(MOST_SLOTS));
     let slabs = (grown * info.slabs).min(share).max(waiting * info.slabs).min(MOST_SLABS);
     let spans = if info.slabs == 1 { slabs } else { slabs / info.slabs.max(1) };
     if all.has_reclaimers() { 1 } else { spans.min(info.whole_spans(MOST_SLOTS)).max(1) }
